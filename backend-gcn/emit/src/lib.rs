@@ -1,0 +1,1 @@
+//! Turns allocated GCN code into assembly and object files.

@@ -1,0 +1,1 @@
+//! The GCN instruction set: opcode table, encoder, decoder and printer.

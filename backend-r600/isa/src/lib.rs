@@ -1,0 +1,1 @@
+//! The R600 instruction set: opcode table, encoder, decoder and printer.

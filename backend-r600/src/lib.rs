@@ -1,0 +1,1 @@
+//! The R600 back end of ranchero.

@@ -1,0 +1,1 @@
+//! The rule language of ranchero and its e-graph driver.
