@@ -1,1 +1,2 @@
 //! The GCN back end of ranchero.
+pub mod divergence_sources;

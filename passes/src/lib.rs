@@ -1,6 +1,8 @@
 //! Target-independent passes and analyses, a file each, and the table that runs a target's passes.
 
 pub mod analysis;
+pub mod canonicalize_control_flow;
 pub mod kernarg_layout;
+pub mod prepare_divergent_flow;
 pub mod table;
 pub mod target;
