@@ -1,2 +1,13 @@
-//! The GCN back end of ranchero.
+//! The GCN back end of ranchero: one table of passes that takes a function from the front end's form to bytes.
+
 pub mod divergence_sources;
+pub mod machine;
+mod module_plan;
+pub mod pipeline;
+pub mod prepare;
+pub mod select;
+mod unit;
+
+pub use module_plan::FunctionPlan;
+pub use ranchero_gcn_emit::{Abi, Inputs, Target};
+pub use unit::{Options, Unit};

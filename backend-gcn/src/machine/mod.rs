@@ -1,0 +1,18 @@
+//! The third part of the table: from selected SSA to instructions on physical registers.
+
+use crate::Unit;
+use ranchero_ir::{NoMachine, Result};
+use ranchero_passes::table::{Form, Pass};
+
+pub const PASSES: &[Pass<Unit>] = &[];
+
+#[derive(Default)]
+pub struct State {}
+
+pub fn print(unit: &Unit, _: Form) -> String {
+    unit.func.to_text(&NoMachine)
+}
+
+pub fn verify(unit: &Unit, _: Form) -> Result<()> {
+    ranchero_ir::verify(&unit.func, &NoMachine)
+}
