@@ -1,5 +1,6 @@
 //! Facts about a function that several passes need.
 
+pub mod aliasing;
 pub mod block_order;
 pub mod divergence;
 pub mod loops;
