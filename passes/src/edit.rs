@@ -1,7 +1,7 @@
 //! Ways of editing a function that several passes share.
 
 use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
-use ranchero_ir::{Block, Builder, Flags, Function, Location, Op, Result, Type, Value};
+use ranchero_ir::{Block, Builder, Flags, Function, Inst, Location, Op, Result, Type, Value};
 use smallvec::SmallVec;
 
 pub type Values = SmallVec<[Value; 8]>;
