@@ -38,10 +38,9 @@ fn float_bits(index: usize, ty: Type) -> u64 {
 #[inline]
 pub fn inline_constant(bits: u64, ty: Type, processor: &Processor) -> Option<u16> {
     match sign_extend(bits, width(ty)) {
-        _ if ty == Type::F16 && !processor.has(Features::INSTS_16_BIT) && bits as u16 != 0 => None,
         value @ 0..=64 => Some(128 + value as u16),
         value @ -16..0 => Some(192 + -value as u16),
-        _ if ty == Type::I16 => None,
+        _ if ty == Type::I16 || (ty == Type::F16 && !processor.has(Features::INSTS_16_BIT)) => None,
         _ => {
             let bits = bits & ranchero_ir::low_bits(width(ty));
             let count = FLOATS.len() - usize::from(!processor.has(Features::INV_2PI_INLINE_IMM));
@@ -59,5 +58,43 @@ pub fn literal(bits: u64, ty: Type) -> Option<u32> {
         64 => (bits < 1 << 31).then_some(bits as u32),
         16 => Some(u32::from(bits as u16)),
         _ => Some(bits as u32),
+    }
+}
+
+/// The bits that an inline constant's code gives a slot of that type.
+pub(crate) fn inline_value(code: u32, ty: Type, processor: &Processor) -> Option<u64> {
+    let value = match code {
+        128..=192 => u64::from(code - 128),
+        193..=208 => (192 - i64::from(code)) as u64,
+        248 if !processor.has(Features::INV_2PI_INLINE_IMM) => return None,
+        240..=248 => float_bits((code - u32::from(FIRST_FLOAT_CODE)) as usize, ty),
+        _ => return None,
+    };
+    Some(value & ranchero_ir::low_bits(width(ty)))
+}
+
+pub(crate) fn literal_value(word: u32, ty: Type) -> u64 {
+    if ty == Type::F64 { u64::from(word) << 32 } else { u64::from(word) & ranchero_ir::low_bits(width(ty)) }
+}
+
+/// How assembly writes the inline float with this code.
+pub(crate) fn float_text(code: u16, ty: Type) -> Option<&'static str> {
+    match code {
+        248 if width(ty) == 64 => Some("0.15915494309189532"),
+        _ => FLOATS.get(usize::from(code.checked_sub(FIRST_FLOAT_CODE)?)).map(|float| float.0),
+    }
+}
+
+/// The bits of a float as the assembler gives them to a slot of that type.
+pub(crate) fn float_operand(value: f64, ty: Type) -> u64 {
+    let float_type = match ty {
+        Type::F16 | Type::V2F16 => Type::F16,
+        _ if width(ty) == 64 => Type::F64,
+        _ => Type::F32,
+    };
+    if float_type == Type::F64 && value == 0.15915494309189532 {
+        FLOATS[8].3
+    } else {
+        ranchero_ir::meaning::from_f64(float_type, value)
     }
 }

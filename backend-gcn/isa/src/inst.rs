@@ -1,6 +1,6 @@
 //! An instruction on physical registers.
 
-use crate::{Class, Field, Format, Modifiers, Opcode, Processor, Properties};
+use crate::{Class, Features, Field, Format, Modifiers, Opcode, Processor, Properties};
 use arrayvec::ArrayVec;
 use std::ops::Range;
 
@@ -269,6 +269,55 @@ impl Inst {
             registers.push(Register::M0);
         }
         registers
+    }
+
+    /// The size of a vector memory instruction's result, with the status word of TFE or LWE.
+    pub fn result_dwords(&self, processor: &Processor) -> u8 {
+        let dwords = match self.opcode.results().first() {
+            Some(slot) if slot.dwords == 0 => self.channel_dwords(processor),
+            slot => slot.map_or(0, |slot| slot.dwords),
+        };
+        dwords + u8::from(self.modifiers.keeps_old_result(self.opcode))
+    }
+
+    /// `llvm-mc` counts the status word in a result with TFE, but not with LWE alone.
+    pub(crate) fn hidden_status_dwords(&self) -> u8 {
+        (self.opcode.format() == Format::Mimg && self.has(Field::LWE) && !self.has(Field::TFE)).into()
+    }
+
+    /// The size of a source whose slot has none, if the instruction decides it. Zero means that it must be absent.
+    pub fn source_dwords(&self, index: usize, processor: &Processor) -> Option<u8> {
+        let is_data = index == 0 && self.opcode.has(Properties::STORE | Properties::ATOMIC);
+        match self.opcode.format() {
+            Format::Global => {
+                let base = self.sources[if self.opcode.has(Properties::LOAD) { 1 } else { 2 }];
+                Some(if base == Operand::None { 2 } else { 1 })
+            }
+            _ if is_data => Some(self.channel_dwords(processor)),
+            Format::Mimg => None,
+            _ => Some((self.get(Field::OFFEN) + self.get(Field::IDXEN) + 2 * self.get(Field::ADDR64)) as u8),
+        }
+    }
+
+    /// Whether the channels of a formatted buffer or image access are 16 bits wide.
+    pub fn is_d16(&self) -> bool {
+        self.opcode.has(Properties::D16) || (self.opcode.format() == Format::Mimg && self.has(Field::D16))
+    }
+
+    fn channel_dwords(&self, processor: &Processor) -> u8 {
+        let channels = match self.opcode.format() {
+            _ if self.opcode.has(Properties::GATHERS) => 4,
+            Format::Mimg => self.get(Field::DMASK).count_ones().max(1),
+            _ => self.opcode.access_bytes() / 4,
+        };
+        (if self.is_d16() && !processor.has(Features::UNPACKED_D16_VMEM) { channels.div_ceil(2) } else { channels })
+            as u8
+    }
+
+    /// The `en` bits of an export.
+    pub fn export_channels(&self) -> u32 {
+        let source = |channel: usize| self.sources[if self.has(Field::COMPR) { channel / 2 } else { channel }];
+        (0..4).map(|channel| u32::from(source(channel) != Operand::None) << channel).sum()
     }
 
     /// The registers whose contents a store, an atomic or an export sends to memory.

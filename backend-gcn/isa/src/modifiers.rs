@@ -62,7 +62,7 @@ impl Field {
     pub const ROW_MASK: Field = field(22, 4).or(15).of(FieldKind::Dpp);
     pub const BANK_MASK: Field = field(26, 4).or(15).of(FieldKind::Dpp);
     pub const BOUND_CTRL: Field = field(30, 1).of(FieldKind::Dpp);
-    const DPP: Field = field(31, 1);
+    pub(crate) const DPP: Field = field(31, 1);
 
     pub const ATTR: Field = field(13, 6);
     pub const ATTR_CHAN: Field = field(19, 2);

@@ -1,0 +1,5 @@
+mod assembly;
+mod hazards;
+mod processors;
+mod round_trips;
+mod samples;
