@@ -356,6 +356,9 @@ operations! {
     /// `Function::image_operations`.
     IMAGE_READ "image_read" Reads,
     IMAGE_WRITE "image_write" Writes,
+
+    /// `(constant buffer, constant index)`: a dword of one of R600's constant buffers.
+    CONSTANT_DWORD "r600.constant" Pure,
 }
 
 impl Op {
