@@ -197,10 +197,10 @@ impl Encoder<'_> {
         }
         let value = match (operand, slot.class) {
             (_, Class::Vgpr | Class::Sgpr) | (Operand::Label(_), _) => return None,
+            // `llvm-mc` makes inline constants of `f16` values, which these processors would read as `f32`.
+            _ if slot.ty == Type::F16 && !self.processor.has(Features::INSTS_16_BIT) => return None,
             (Operand::Constant(bits), class) => match inline_constant(bits, slot.ty, self.processor) {
                 Some(code) if class != Class::Literal => return Some(code.into()),
-                // `llvm-mc` would make an inline constant of it, which these processors read as an `f32`.
-                _ if slot.ty == Type::F16 && !self.processor.has(Features::INSTS_16_BIT) => return None,
                 _ => literal(bits, slot.ty)?,
             },
             _ => 0,

@@ -183,14 +183,14 @@ impl Inst {
         if let Some(index) = self.opcode.results().iter().position(|slot| slot.class == Class::Scc) {
             self.results[index] = Some(Register::SCC);
         }
-        let mut results = self.results.into_iter().flatten();
+        let mut results = self.results.into_iter();
         for (place, slot) in self.sources.iter_mut().zip(self.opcode.sources()) {
             match slot.class {
                 Class::Scc => *place = Register::SCC.into(),
                 Class::Vcc => *place = Register::VCC.into(),
                 Class::M0 => *place = Register::M0.into(),
                 _ if slot.is_tied => {
-                    let result = results.next();
+                    let result = results.next().flatten();
                     if *place == Operand::None {
                         *place = result.map_or(Operand::None, Operand::Register);
                     }
