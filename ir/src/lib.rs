@@ -6,6 +6,7 @@
 mod access;
 mod builder;
 mod cfg_edit;
+mod dead_code;
 mod dominators;
 mod error;
 mod function;
@@ -29,4 +30,4 @@ pub use op::{Effect, Flags, Op};
 pub use print::{MachineNames, NoMachine};
 pub use signature::{CallingConvention, Param, ParamFlags, Part, Signature, SignatureId};
 pub use types::{AddressSpace, Kind, Type, low_bits, sign_extend};
-pub use verify::verify;
+pub use verify::{verify, verify_selected};

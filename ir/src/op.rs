@@ -98,6 +98,8 @@ operations! {
     PROJECT "project" Pure,
     /// After selection: the operand, in a register of this value's bank.
     COPY "copy" Pure,
+    /// After selection: the mask of the lanes that run this place.
+    ACTIVE_LANES "active_lanes" Pinned,
     FREEZE "freeze" Pure,
     SELECT "select" Pure,
 

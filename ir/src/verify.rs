@@ -3,6 +3,18 @@
 use crate::{Block, Dominators, Effect, Error, Function, Inst, MachineNames, Op, Result, Type, Value};
 
 pub fn verify(func: &Function, machine: &dyn MachineNames) -> Result<()> {
+    verify_selected(func, machine)?;
+    match func.insts().find(|&value| !is_well_typed(func, &func[value])) {
+        Some(value) => {
+            let text = func.inst_text(value, machine);
+            Err(Error::internal(func[value].location, format!("the operands' types or number are wrong: {text}")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// All but the types: selection gives registers other types than the values that they hold.
+pub fn verify_selected(func: &Function, machine: &dyn MachineNames) -> Result<()> {
     let fail = |value: Value, problem: &str| {
         Err(Error::internal(func[value].location, format!("{problem}: {}", func.inst_text(value, machine))))
     };
@@ -49,9 +61,6 @@ pub fn verify(func: &Function, machine: &dyn MachineNames) -> Result<()> {
                     return fail(value, "an operand's definition does not dominate its use");
                 }
             }
-            if !is_well_typed(func, inst) {
-                return fail(value, "the operands' types or number are wrong");
-            }
         }
     }
     Ok(())
@@ -87,10 +96,7 @@ fn is_well_typed(func: &Function, inst: &Inst) -> bool {
     let ty = inst.ty;
     let all_same = |count: usize| types.len() == count && types.iter().all(|&other| other == ty);
     let is_between = |first: Op, last: Op| (first..=last).contains(&inst.op);
-    // Selection gives registers other types than the values that they hold.
-    let is_selected = inst.args.iter().any(|&arg| func[arg].op.is_machine());
     match (inst.op, &types[..]) {
-        _ if is_selected => true,
         (Op::PHI, _) => types.iter().all(|other| other.dword_count() == ty.dword_count()),
         (Op::SELECT, &[condition, a, b]) => condition.element() == Type::I1 && a == ty && b == ty,
         (Op::SHL | Op::LSHR | Op::ASHR, &[value, amount]) => value == ty && (amount == ty || amount == Type::I32),

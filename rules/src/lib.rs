@@ -1,1 +1,30 @@
-//! The rule language of ranchero and its e-graph driver.
+//! The rule language and its e-graph driver. A back end describes its [`Machine`] and loads its rule
+//! files into a [`Library`]; a [`Session`] then runs the three phases on one function.
+
+pub mod expression;
+mod fold;
+mod graph;
+pub mod language;
+mod library;
+mod machine;
+pub mod rule;
+mod select;
+mod session;
+mod simplify;
+
+pub use library::{BucketId, Library, RuleError, RuleFile, RuleSource};
+pub use machine::*;
+pub use rule::Phase;
+pub use select::ValueForms;
+pub use session::Session;
+
+/// The `simplify` rules that hold on every target.
+pub const GENERIC_RULES: &[RuleFile] = rule_files![
+    "generic/arithmetic.rules",
+    "generic/bits.rules",
+    "generic/comparisons.rules",
+    "generic/casts.rules",
+    "generic/floats.rules",
+    "generic/division.rules",
+    "generic/expansions.rules",
+];

@@ -1,0 +1,108 @@
+//! Runs a rule's steps on a node.
+
+use super::{Graph, Id, Node};
+use crate::Phase;
+use crate::rule::{Build, Rule, Slot, Step};
+use ranchero_ir::{Op, Type};
+
+impl Graph<'_, '_> {
+    /// Whether the rule applies. If so, its slots are left in `slots`, from `base` on.
+    #[inline]
+    pub fn run(&mut self, rule: &Rule, root: Id, base: usize) -> bool {
+        self.slots.truncate(base);
+        self.slots.resize(base + usize::from(rule.slot_count), root);
+        let mut swaps = 0u8;
+        loop {
+            // The commuting nodes that the attempt reached. Swapping a later one would fail in the same way.
+            let mut reached = 0u8;
+            if rule.steps.iter().all(|step| self.step(rule, step, base, swaps, &mut reached).is_some()) {
+                return true;
+            }
+            let Some(last) = (reached & !swaps).checked_ilog2() else { return false };
+            swaps = swaps & ((1 << last) - 1) | 1 << last;
+        }
+    }
+
+    #[inline]
+    fn step(&mut self, rule: &Rule, step: &Step, base: usize, swaps: u8, reached: &mut u8) -> Option<()> {
+        let at = |slot: Slot| base + usize::from(slot);
+        let holds = match *step {
+            Step::Node { slot, op, ty, flags, arity, first, swap_bit } => {
+                let class = self.slots[at(slot)];
+                let mut slots = std::mem::take(&mut self.slots);
+                let node = if slot == 0 { Some(self.node(class)) } else { self.find_node(class, op) };
+                let fits =
+                    |node: &&Node| node.args.len() == arity.into() && ty.accepts(node.ty) && node.flags.contains(flags);
+                let node = node.filter(fits).inspect(|node| {
+                    slots[at(first)..].iter_mut().zip(&node.args).for_each(|(slot, &arg)| *slot = arg);
+                    if swaps & swap_bit != 0 {
+                        slots.swap(at(first), at(first) + 1);
+                    }
+                    *reached |= swap_bit;
+                });
+                let has_matched = node.is_some();
+                self.slots = slots;
+                has_matched
+            }
+            Step::HasType(slot, ty) => ty.accepts(self.node(self.slots[at(slot)]).ty),
+            Step::IsConstant(slot) => self.node(self.slots[at(slot)]).op == Op::CONST,
+            Step::IsUndef(slot) => self.node(self.slots[at(slot)]).op == Op::UNDEF,
+            Step::Same(a, b) => self.slots[at(a)] == self.slots[at(b)],
+            Step::Equals(slot, number) => {
+                let class = self.slots[at(slot)];
+                self.as_constant(class)? == self.number(rule, number, self.node(class).ty, &self.slots[base..])?
+            }
+            Step::HasFields(slot, ref fields) => {
+                self.node(self.slots[at(slot)]).modifiers() == self.modifiers(rule, fields, &self.slots[base..])?
+            }
+            Step::Guard(test) => self.evaluate(rule, test, &self.slots[base..])? != 0,
+            Step::Constant(slot, number, ty) => {
+                let ty = self.type_of(ty, &self.slots[base..]);
+                let bits = self.number(rule, number, ty, &self.slots[base..])?;
+                self.slots[at(slot)] = self.constant(ty, bits);
+                true
+            }
+            Step::Undef(slot, ty) => {
+                self.slots[at(slot)] = self.undef(self.type_of(ty, &self.slots[base..]));
+                true
+            }
+            Step::Build(slot, ref build) => {
+                self.slots[at(slot)] = self.build(rule, build, base)?;
+                true
+            }
+        };
+        holds.then_some(())
+    }
+
+    fn build(&mut self, rule: &Rule, build: &Build, base: usize) -> Option<Id> {
+        let slots = &self.slots[base..];
+        let (root, ty) = (self.node(slots[0]), self.type_of(build.ty, slots));
+        let (identity, imm) = (root.identity, root.imm);
+        let is_condition = self.phase == Phase::Select && ty == Type::I1;
+        let mut node = Node {
+            op: build.op,
+            flags: if build.keeps_flags { build.flags | root.flags } else { build.flags },
+            ty,
+            identity: if is_condition { Node::BUILT_CONDITION } else { 0 },
+            imm: u64::from(self.modifiers(rule, &build.fields, slots)?) << 32,
+            args: build.args.iter().map(|&arg| slots[usize::from(arg)]).collect(),
+        };
+        if build.op == Op::HIGH {
+            // All of the operand is needed now, so no rule should narrow it for the sake of its lower half.
+            self.facts_mut(node.args[0]).uses += 1;
+        }
+        if !build.is_in_place {
+            return Some(self.add(node));
+        }
+        node.identity = identity;
+        node.imm |= if build.op.is_machine() { imm & u64::from(u32::MAX) } else { imm };
+        let (count, root) = (self.node_count(), *self.facts(self.slots[base]));
+        let id = self.insert(node);
+        if usize::from(id) >= count {
+            let facts = self.facts_mut(id);
+            (facts.is_uniform, facts.uses) = (root.is_uniform, root.uses);
+            self.facts_mut(id).replacement = self.rewrite(id).unwrap_or(id);
+        }
+        Some(self.facts(id).replacement)
+    }
+}

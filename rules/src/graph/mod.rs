@@ -1,0 +1,229 @@
+//! One function's e-graph under our own driver. Rules run once on each node as it is added, operands
+//! first, so nothing is ever rebuilt or saturated. Every limit is a count.
+
+mod evaluate;
+mod facts;
+mod matcher;
+mod node;
+mod vectors;
+
+pub use egg::Id;
+pub use facts::Facts;
+pub use node::Node;
+
+use crate::rule::{Outcome, helper_index, op_bit};
+use crate::{BucketId, Phase, Session};
+use egg::EGraph;
+use facts::FactTable;
+use ranchero_ir::{Access, FloatMode, Function, Op, Type, meaning};
+use smallvec::SmallVec;
+
+/// How deep rules may apply to the results of rules, and how many may apply for one instruction.
+const MAX_DEPTH: u32 = 48;
+const FUEL: u32 = 2000;
+const NO_ALTERNATIVE: u32 = u32::MAX;
+
+pub struct Graph<'a, 'l> {
+    egraph: EGraph<Node, FactTable>,
+    pub session: &'a mut Session<'l>,
+    phase: Phase,
+    accesses: Vec<Access>,
+    mode: FloatMode,
+    is_ieee: bool,
+    /// The slots of the rules that are running, the innermost last.
+    pub slots: Vec<Id>,
+    /// Linked lists of the nodes that may stand for a class, each with the next link.
+    alternatives: Vec<(Id, u32)>,
+    depth: u32,
+    fuel: u32,
+}
+
+impl<'a, 'l> Graph<'a, 'l> {
+    pub fn new(session: &'a mut Session<'l>, phase: Phase, func: &Function) -> Self {
+        let capacity = if phase == Phase::Fold { 0 } else { func.values.len() };
+        Graph {
+            egraph: EGraph::new(FactTable::new(func, phase, capacity)),
+            session,
+            phase,
+            accesses: func.accesses.values().copied().collect(),
+            mode: func.attributes.float_mode,
+            is_ieee: !func.signature.convention.is_shader(),
+            slots: Vec::with_capacity(64),
+            alternatives: Vec::new(),
+            depth: 0,
+            fuel: FUEL,
+        }
+    }
+
+    #[inline]
+    pub fn node_count(&self) -> usize {
+        self.egraph.nodes().len()
+    }
+
+    #[inline]
+    pub fn node(&self, id: Id) -> &Node {
+        self.egraph.id_to_node(id)
+    }
+
+    #[inline]
+    pub fn facts(&self, id: Id) -> &Facts {
+        &self.egraph.analysis.facts[usize::from(id)]
+    }
+
+    #[inline]
+    pub fn facts_mut(&mut self, id: Id) -> &mut Facts {
+        &mut self.egraph.analysis.facts[usize::from(id)]
+    }
+
+    #[inline]
+    pub fn as_constant(&self, id: Id) -> Option<u64> {
+        let node = self.node(id);
+        (node.op == Op::CONST).then_some(node.imm)
+    }
+
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Id {
+        self.insert(Node { imm: bits & ty.mask(), ..Node::new(Op::CONST, ty, &[]) })
+    }
+
+    pub fn undef(&mut self, ty: Type) -> Id {
+        self.insert(Node::new(Op::UNDEF, ty, &[]))
+    }
+
+    /// Called for each instruction of the function.
+    #[inline]
+    pub fn refuel(&mut self) {
+        self.fuel = FUEL;
+    }
+
+    #[inline]
+    pub fn burn_fuel(&mut self) -> bool {
+        self.fuel = self.fuel.saturating_sub(1);
+        self.fuel > 0
+    }
+
+    /// Adds a node as it is, apart from the order of commuting operands.
+    #[inline]
+    pub fn insert(&mut self, mut node: Node) -> Id {
+        if node.op.commutes() {
+            let rank = |id: Id| (self.node(id).op == Op::CONST, id);
+            if rank(node.args[0]) > rank(node.args[1]) {
+                node.args.swap(0, 1);
+            }
+        }
+        self.egraph.add(node)
+    }
+
+    /// Adds a node, and gives the class that the rules make of it.
+    pub fn add(&mut self, mut node: Node) -> Id {
+        if let Some(folded) = self.fold_constants(&mut node) {
+            return folded;
+        }
+        let count = self.node_count();
+        let id = self.insert(node);
+        if usize::from(id) >= count
+            && let Some(new) = self.rewrite(id)
+        {
+            self.facts_mut(id).replacement = new;
+        }
+        self.facts(id).replacement
+    }
+
+    fn fold_constants(&mut self, node: &mut Node) -> Option<Id> {
+        if node.op.is_machine() || !node.op.is_pure() || node.args.is_empty() || node.args.len() > 3 {
+            return None;
+        }
+        // An undefined operand could differ between two copies of the operation, so settle it.
+        if node.op.is_lanewise() && node.op != Op::SELECT {
+            for index in 0..node.args.len() {
+                let &Node { op, ty, .. } = self.node(node.args[index]);
+                if op == Op::UNDEF && ty.bits() <= 64 {
+                    node.args[index] = self.constant(ty, 0);
+                }
+            }
+        }
+        let args = node.args.iter().map(|&arg| self.as_constant(arg)).collect::<Option<SmallVec<[u64; 3]>>>()?;
+        let operand = self.node(node.args[0]).ty;
+        let bits = (node.ty.bits() <= 64).then(|| meaning::evaluate(node.op, node.ty, operand, &args, self.mode))??;
+        Some(self.constant(node.ty, bits))
+    }
+
+    /// The result of the first rule that applies to the node.
+    pub fn rewrite(&mut self, id: Id) -> Option<Id> {
+        let &Node { op, ty, .. } = self.node(id);
+        if op.is_floating() {
+            return None;
+        }
+        if let Some(bits) = self.facts(id).known.as_constant() {
+            return Some(self.constant(ty, bits));
+        }
+        if let Some(simpler) = self.simplify_vector(id) {
+            return Some(simpler);
+        }
+        // What `select` builds on the way is generic code, which `simplify` knows best.
+        let phase = if self.phase == Phase::Fold { Phase::Fold } else { Phase::Simplify };
+        let rules = self.session.rules(BucketId::new(phase, Some(op)));
+        if rules.is_empty() || self.depth == MAX_DEPTH {
+            return None;
+        }
+        let (operand_ops, base) = (self.operand_ops(id), self.slots.len());
+        self.depth += 1;
+        let applied = rules.iter().find(|rule| {
+            rule.operand_ops & !operand_ops == 0
+                && rule.root_type.accepts(ty)
+                && self.fuel > 0
+                && self.run(rule, id, base)
+        });
+        self.depth -= 1;
+        let result = applied.and_then(|rule| {
+            self.burn_fuel();
+            self.session.note_fired(rule);
+            let Outcome::Value(slot) = rule.outcome else { return None };
+            Some(self.slots[base + usize::from(slot)])
+        });
+        self.slots.truncate(base);
+        let is_untyped = helper_index(op).is_some() || phase == Phase::Fold;
+        result.filter(|&new| new != id && (is_untyped || self.node(new).ty == ty))
+    }
+
+    #[inline]
+    pub fn operand_ops(&self, id: Id) -> u64 {
+        self.node(id).args.iter().fold(0, |ops, &arg| ops | self.facts(arg).ops)
+    }
+
+    /// Lets patterns see `other` where they meet `class`, but not the reverse, since `other` may only refine it.
+    pub fn offer(&mut self, class: Id, other: Id) {
+        let (mut next, mut link) = (Some(other), self.facts(other).alternatives);
+        while let Some(node) = next.filter(|&node| node != class) {
+            self.alternatives.push((node, self.facts(class).alternatives));
+            let (bit, head) = (op_bit(self.node(node).op), self.alternatives.len() as u32 - 1);
+            let facts = self.facts_mut(class);
+            (facts.alternatives, facts.ops) = (head, facts.ops | bit);
+            (next, link) =
+                self.alternatives.get(link as usize).map_or((None, link), |&(node, link)| (Some(node), link));
+        }
+    }
+
+    /// Joins a class with a node that equals it bit for bit, so that later copies of either are one value.
+    /// That is safe only if neither promises anything, and each can be computed wherever the other can.
+    pub fn merge(&mut self, class: Id, equal: Id) {
+        let (ours, theirs) = (self.node(class), self.node(equal));
+        let covers =
+            |a: &Node, b: &Node| a.args.iter().all(|arg| b.args.contains(arg) || self.as_constant(*arg).is_some());
+        let is_safe = (ours.flags | theirs.flags).is_empty() && covers(ours, theirs) && covers(theirs, ours);
+        // egg keeps the first class's name unless the second has more users.
+        if is_safe && self.egraph.find(class) == class && self.egraph[equal].parents().len() == 0 {
+            self.egraph.union(class, equal);
+        }
+    }
+
+    /// The node of a class that has this operation.
+    #[inline]
+    fn find_node(&self, class: Id, op: Op) -> Option<&Node> {
+        let (mut node, mut link) = (self.node(class), self.facts(class).alternatives);
+        while node.op != op {
+            let &(other, next) = self.alternatives.get(link as usize)?;
+            (node, link) = (self.node(other), next);
+        }
+        Some(node)
+    }
+}

@@ -1,0 +1,94 @@
+//! The e-graph's language: the IR's operations, with types and flags as part of each node's identity.
+
+use egg::{Id, Language};
+use ranchero_ir::{Flags, Inst, Location, Op, Type, Value};
+use smallvec::SmallVec;
+use std::hash::{Hash, Hasher};
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Node {
+    pub op: Op,
+    pub flags: Flags,
+    pub ty: Type,
+    /// Zero for a node that may merge with an equal one. Otherwise it tells one instruction from all others.
+    pub identity: u32,
+    pub imm: u64,
+    pub args: SmallVec<[Id; 4]>,
+}
+
+impl Node {
+    #[inline]
+    pub fn new(op: Op, ty: Type, args: &[Id]) -> Node {
+        Node { op, flags: Flags::empty(), ty, identity: 0, imm: 0, args: SmallVec::from_slice(args) }
+    }
+
+    #[inline]
+    pub fn of(inst: &Inst, args: SmallVec<[Id; 4]>) -> Node {
+        Node { op: inst.op, flags: inst.flags, ty: inst.ty, identity: 0, imm: inst.imm, args }
+    }
+
+    /// The node as that of one instruction, which nothing else can equal.
+    #[inline]
+    pub fn pinned_to(self, value: Value) -> Node {
+        Node { identity: Node::identity_of(value), ..self }
+    }
+
+    pub fn identity_of(value: Value) -> u32 {
+        value.as_u32() + 2
+    }
+
+    /// The identity of conditions that `select` builds. They never merge with the function's own, which
+    /// may stand in a loop that the new one's user is outside of.
+    pub const BUILT_CONDITION: u32 = 1;
+
+    pub fn is_pinned(&self) -> bool {
+        self.identity > Node::BUILT_CONDITION
+    }
+
+    pub fn modifiers(&self) -> u32 {
+        (self.imm >> 32) as u32
+    }
+
+    #[inline]
+    pub fn to_inst(&self, args: ranchero_ir::Args, location: Location) -> Inst {
+        Inst { op: self.op, flags: self.flags, ty: self.ty, location, imm: self.imm, args }
+    }
+}
+
+impl Clone for Node {
+    #[inline]
+    fn clone(&self) -> Node {
+        Node { args: SmallVec::from_slice(&self.args), ..*self }
+    }
+}
+
+impl Hash for Node {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.op, self.ty, self.imm ^ u64::from(self.identity) << 32).hash(hasher);
+        self.args.iter().for_each(|arg| arg.hash(hasher));
+    }
+}
+
+impl Language for Node {
+    type Discriminant = Op;
+
+    fn discriminant(&self) -> Op {
+        self.op
+    }
+
+    fn matches(&self, other: &Node) -> bool {
+        let key = |node: &Node| (node.op, node.flags, node.ty, node.identity, node.imm, node.args.len());
+        key(self) == key(other)
+    }
+
+    #[inline]
+    fn children(&self) -> &[Id] {
+        &self.args
+    }
+
+    #[inline]
+    fn children_mut(&mut self) -> &mut [Id] {
+        &mut self.args
+    }
+}

@@ -1,0 +1,228 @@
+//! The rules for one processor, in buckets by phase and root operation. A bucket is compiled when first needed.
+
+use crate::language::alternation::Template;
+use crate::language::outline::{Statement, statements};
+use crate::language::{Scope, compile, parse};
+use crate::rule::{Rule, helper_index};
+use crate::{Machine, Phase};
+use ranchero_ir::{Error, Location, Op};
+use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RuleFile {
+    pub name: Cow<'static, str>,
+    pub text: Cow<'static, str>,
+}
+
+/// Makes a [`RuleFile`] of each path, which is relative to the calling crate.
+#[macro_export]
+macro_rules! rule_files {
+    ($($path:literal),* $(,)?) => {
+        &[$($crate::RuleFile {
+            name: ::std::borrow::Cow::Borrowed($path),
+            text: ::std::borrow::Cow::Borrowed(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $path))),
+        }),*]
+    };
+}
+
+/// A mistake in a rule file. The error's location is an offset into that file.
+#[derive(Clone, Debug)]
+pub struct RuleError {
+    pub file: RuleFile,
+    pub error: Error,
+}
+
+impl From<RuleError> for Error {
+    fn from(RuleError { file, error }: RuleError) -> Error {
+        let line = file.text.bytes().take(error.location.0 as usize).filter(|&byte| byte == b'\n').count() + 1;
+        Error::internal(Location::default(), format!("{}:{line}: {}", file.name, error.message))
+    }
+}
+
+/// A rule's place in its file.
+#[derive(Clone, Debug)]
+pub struct RuleSource {
+    pub file: usize,
+    pub name: Range<usize>,
+    pub body: Range<usize>,
+    pub phase: Phase,
+}
+
+/// Names a bucket, in the same way in every run of one build of the compiler with the same helpers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BucketId(pub u32);
+
+impl BucketId {
+    /// A helper's rules apply in every phase. `None` is for the conversions between forms.
+    #[inline]
+    pub fn new(phase: Phase, op: Option<Op>) -> BucketId {
+        let phase = if op.and_then(helper_index).is_some() { Phase::Simplify } else { phase };
+        BucketId((op.map_or(0, |op| op.index() + 1) * Phase::ALL.len() + phase as usize) as u32)
+    }
+}
+
+#[derive(Default)]
+struct Bucket {
+    sources: Vec<u32>,
+    rules: OnceLock<Result<Vec<Rule>, RuleError>>,
+}
+
+pub struct Library {
+    machine: Arc<dyn Machine>,
+    files: Vec<RuleFile>,
+    helpers: Vec<String>,
+    sources: Vec<RuleSource>,
+    /// By [`BucketId`]: an index into `buckets`, whose first is empty.
+    index: Vec<u32>,
+    buckets: Vec<Bucket>,
+}
+
+impl Library {
+    /// Earlier files and rules are tried first. The rules named in `disabled` are left out.
+    pub fn new(machine: Arc<dyn Machine>, files: Vec<RuleFile>, disabled: &[String]) -> Result<Library, RuleError> {
+        let (mut helpers, mut sources, mut roots) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, file) in files.iter().enumerate() {
+            let mut phase = None;
+            for statement in statements(&file.text) {
+                let fail = |error| RuleError { file: file.clone(), error };
+                match statement.map_err(fail)? {
+                    (_, Statement::Phase(next)) => phase = Some(next),
+                    (_, Statement::Helper(name)) => helpers.push(name.to_owned()),
+                    (_, Statement::Rule(rule)) if disabled.iter().any(|name| name == rule.name) => {}
+                    (start, Statement::Rule(rule)) => {
+                        let message =
+                            "a rule needs a phase; put `phase simplify;`, `phase select;` or `phase fold;` above it";
+                        let phase = phase.ok_or_else(|| fail(Error::new(Location(start as u32), message)))?;
+                        sources.push(RuleSource {
+                            file: index,
+                            name: start..start + rule.name.len(),
+                            body: rule.body,
+                            phase,
+                        });
+                        roots.push(rule.root);
+                    }
+                }
+            }
+        }
+        let scope = Scope { machine: &*machine, helpers: &helpers };
+        let (mut index, mut buckets) = (Vec::new(), vec![Bucket::default()]);
+        let mut word = String::new();
+        for (number, (source, root)) in sources.iter().zip(roots).enumerate() {
+            let mut file_under = |op: Option<Op>| {
+                let id = BucketId::new(source.phase, op).0 as usize;
+                index.resize(index.len().max(id + 1), 0);
+                if index[id] == 0 {
+                    index[id] = buckets.len() as u32;
+                    buckets.push(Bucket::default());
+                }
+                let listed = &mut buckets[index[id] as usize].sources;
+                if listed.last() != Some(&(number as u32)) {
+                    listed.push(number as u32);
+                }
+            };
+            let Some(root) = root else {
+                file_under(None);
+                continue;
+            };
+            let location = Location(source.body.start as u32 + 1);
+            let fail = |message| RuleError { file: files[source.file].clone(), error: Error::new(location, message) };
+            let template = Template::new(root).map_err(|error| fail(error.message))?;
+            for variant in 0..template.count() {
+                template.write(variant, &mut word);
+                file_under(Some(root_op(scope, &word).ok_or_else(|| fail(format!("unknown operation `{word}`")))?));
+            }
+        }
+        Ok(Library { machine, files, helpers, sources, index, buckets })
+    }
+
+    pub fn machine(&self) -> &dyn Machine {
+        &*self.machine
+    }
+
+    pub fn scope(&self) -> Scope<'_> {
+        Scope { machine: &*self.machine, helpers: &self.helpers }
+    }
+
+    pub fn files(&self) -> &[RuleFile] {
+        &self.files
+    }
+
+    pub fn rules(&self) -> &[RuleSource] {
+        &self.sources
+    }
+
+    pub fn name(&self, source: u32) -> &str {
+        let source = &self.sources[source as usize];
+        &self.files[source.file].text[source.name.clone()]
+    }
+
+    fn body(&self, source: u32) -> &str {
+        let source = &self.sources[source as usize];
+        &self.files[source.file].text[source.body.clone()]
+    }
+
+    #[inline]
+    fn bucket_at(&self, id: BucketId) -> &Bucket {
+        &self.buckets[self.index.get(id.0 as usize).map_or(0, |&index| index as usize)]
+    }
+
+    #[inline]
+    pub fn has_rules(&self, id: BucketId) -> bool {
+        !self.bucket_at(id).sources.is_empty()
+    }
+
+    #[inline]
+    pub fn bucket(&self, id: BucketId) -> Result<&[Rule], &RuleError> {
+        let bucket = self.bucket_at(id);
+        let compile_all = || {
+            let mut rules = Vec::new();
+            bucket.sources.iter().try_for_each(|&source| self.compile(source, Some(id), &mut rules)).map(|()| rules)
+        };
+        bucket.rules.get_or_init(compile_all).as_deref()
+    }
+
+    /// Feeds the hasher all that decides what the bucket's rules do, apart from the processor.
+    pub fn hash_bucket(&self, id: BucketId, hasher: &mut impl Hasher) {
+        for &source in &self.bucket_at(id).sources {
+            self.body(source).split_whitespace().for_each(|word| word.hash(hasher));
+            hasher.write_u8(b';');
+        }
+    }
+
+    /// Appends the variants of a rule that can apply on this processor, or those of them that belong in one bucket.
+    pub fn compile(&self, source: u32, only: Option<BucketId>, rules: &mut Vec<Rule>) -> Result<(), RuleError> {
+        let RuleSource { file, ref body, phase, .. } = self.sources[source as usize];
+        let fail = |error: Error, offset: usize| {
+            let location = Location((body.start + offset) as u32);
+            RuleError { file: self.files[file].clone(), error: Error { location, ..error } }
+        };
+        let template =
+            Template::new(self.body(source)).map_err(|error| fail(error.clone(), error.location.0 as usize))?;
+        let mut text = String::new();
+        for variant in 0..template.count() {
+            template.write(variant, &mut text);
+            let root = || crate::language::outline::root(&text, 0).and_then(|root| root_op(self.scope(), root));
+            if template.count() > 1 && only.is_some_and(|id| id != BucketId::new(phase, root())) {
+                continue;
+            }
+            let compiled = parse(&text).and_then(|syntax| compile(&syntax, phase, source, self.scope()));
+            let locate = |error: Error| fail(error.clone(), template.source_offset(variant, error.location.0 as usize));
+            rules.extend(compiled.map_err(locate)?);
+        }
+        Ok(())
+    }
+
+    /// Compiles every rule, to find the mistakes in them.
+    pub fn compile_all(&self) -> Result<Vec<Rule>, RuleError> {
+        let mut rules = Vec::new();
+        (0..self.sources.len() as u32).try_for_each(|source| self.compile(source, None, &mut rules)).map(|()| rules)
+    }
+}
+
+/// An alternation may have put more after the operation's name.
+fn root_op(scope: Scope, text: &str) -> Option<Op> {
+    scope.typed_operation(text.split_whitespace().next()?).map(|(op, _)| op)
+}

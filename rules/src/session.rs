@@ -1,0 +1,52 @@
+//! The rules at work on one function, and the record of what they did.
+
+use crate::rule::Rule;
+use crate::{BucketId, Library};
+use ranchero_ir::{Error, Result};
+
+pub struct Session<'a> {
+    pub(crate) library: &'a Library,
+    /// A bit for each bucket that was looked at, empty ones too: a rule added there could change the result.
+    consulted: Vec<u64>,
+    /// Once set to a list, it gets the number of each rule whose result is taken.
+    pub fired: Option<Vec<u32>>,
+    /// A bucket did not compile.
+    failure: Option<Error>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(library: &'a Library) -> Self {
+        Session { library, consulted: Vec::new(), fired: None, failure: None }
+    }
+
+    pub fn consulted(&self) -> impl Iterator<Item = BucketId> {
+        let bits = |(index, &word): (usize, &u64)| {
+            (0..64).filter(move |bit| word >> bit & 1 != 0).map(move |bit| BucketId(index as u32 * 64 + bit))
+        };
+        self.consulted.iter().enumerate().filter(|(_, word)| **word != 0).flat_map(bits)
+    }
+
+    #[inline]
+    pub(crate) fn rules(&mut self, id: BucketId) -> &'a [Rule] {
+        let word = id.0 as usize / 64;
+        if word >= self.consulted.len() {
+            self.consulted.resize(word + 1, 0);
+        }
+        self.consulted[word] |= 1 << (id.0 % 64);
+        self.library.bucket(id).unwrap_or_else(|error| {
+            self.failure.get_or_insert_with(|| error.clone().into());
+            &[]
+        })
+    }
+
+    #[inline]
+    pub(crate) fn note_fired(&mut self, rule: &Rule) {
+        if let Some(fired) = &mut self.fired {
+            fired.push(rule.source);
+        }
+    }
+
+    pub(crate) fn take_failure(&mut self) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)
+    }
+}
