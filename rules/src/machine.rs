@@ -75,6 +75,8 @@ pub struct Signature {
     pub results: SmallVec<[(Form, Type); 2]>,
     /// The forms that each source may have, and the type that a constant there takes.
     pub sources: SmallVec<[(Forms, Type); 4]>,
+    /// The last source may be left out.
+    pub has_optional_source: bool,
     pub cost: i16,
     pub effect: Effect,
     pub commutes: bool,

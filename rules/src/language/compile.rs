@@ -137,7 +137,10 @@ impl<'a> Compiler<'a> {
 
     pub fn check_arity(&self, op: Op, operation: &Operation) -> Result<()> {
         let expected = match op.is_machine() && helper_index(op).is_none() {
-            true => self.scope.machine.signature(op).map(|signature| signature.sources.len()),
+            true => self.scope.machine.signature(op).map(|signature| {
+                let count = signature.sources.len();
+                count - usize::from(signature.has_optional_source && operation.args.len() < count)
+            }),
             false => generic_arity(op),
         };
         match expected.filter(|&expected| expected != operation.args.len()) {

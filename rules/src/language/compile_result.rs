@@ -213,6 +213,7 @@ impl<'a> Compiler<'a> {
             signature.as_ref().map(|signature| signature.results.first().copied().unwrap_or((Form(0), Type::VOID)));
         let inferred = match result {
             _ if op.has_access() => expected,
+            Some((_, Type::VOID)) => Some(TypeOf::Fixed(Type::VOID)),
             Some((_, ty)) => expected.filter(|&ty| ty == TypeOf::Slot(0)).or(Some(TypeOf::Fixed(ty))),
             None if has_operands_type => sibling.or(expected).or(is_helper.then_some(I32)),
             None => expected,
@@ -287,12 +288,16 @@ impl<'a> Compiler<'a> {
         }
         let (form, own_type) = signature.results.first().copied().unwrap_or((Form(0), Type::VOID));
         let is_data = self.scope.machine.forms()[usize::from(form.0)].kind == FormKind::Data;
-        let has_effect = matches!(signature.effect, Effect::Reads | Effect::Writes | Effect::Convergent);
-        self.effects += u32::from(matches!(signature.effect, Effect::Reads | Effect::Writes));
+        let has_effect = matches!(signature.effect, Effect::Reads | Effect::Writes);
+        self.effects += u32::from(has_effect);
         self.cost = self.cost.saturating_add(signature.cost);
         // A load's width may be its root's alone.
         let ty = ty.or(expected.filter(|_| is_data && has_effect && own_type != Type::VOID));
-        let (ty, has_several_results) = (ty.unwrap_or(TypeOf::Fixed(own_type)), signature.results.len() > 1);
+        // A flag is computed anew at its user anyway.
+        let is_lasting =
+            |result: &(Form, Type)| self.scope.machine.forms()[usize::from(result.0.0)].kind != FormKind::Flag;
+        let (ty, has_several_results) =
+            (ty.unwrap_or(TypeOf::Fixed(own_type)), signature.results.get(1).is_some_and(is_lasting));
         Ok(CodeInst { op, ty, form, has_effect, has_several_results, fields: self.fields(op, operation)?, args })
     }
 

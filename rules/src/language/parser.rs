@@ -83,7 +83,7 @@ impl<'a> Parser<'a> {
             } else if self.eat("let")? {
                 let pattern = self.term()?;
                 self.expect("=")?;
-                clauses.push(Clause::Let(pattern, self.term()?));
+                clauses.push(Clause::Let(pattern.into(), self.term()?.into()));
             } else {
                 break;
             }

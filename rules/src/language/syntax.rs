@@ -23,7 +23,7 @@ pub struct RuleSyntax<'a> {
 pub enum Clause<'a> {
     If(Expression<'a>),
     /// Builds the second term and matches the first against it.
-    Let(Term<'a>, Term<'a>),
+    Let(Box<Term<'a>>, Box<Term<'a>>),
 }
 
 #[derive(Debug)]

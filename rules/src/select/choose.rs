@@ -14,7 +14,8 @@ const PLUMBING: u32 = 1;
 /// How deep rules may hand their work to other generic operations.
 const MAX_DEPTH: u32 = 32;
 /// A literal in a register can serve several instructions.
-const LITERAL_MOVE_COST: i16 = 10;
+const LITERAL_MOVE_COST: i32 = 12;
+const LITERAL_COST: i32 = 2;
 
 impl<'l> Selector<'_, 'l> {
     /// Whether the class has any form.
@@ -134,8 +135,9 @@ impl<'l> Selector<'_, 'l> {
                     self.info(form).is_shared
                         || self.info(form).kind != FormKind::Data && self.register_forms.contains(form),
                 ));
-                cost +=
-                    i32::from(is_literal == Some(true) && code.limits.refuses_literals) * i32::from(LITERAL_MOVE_COST);
+                if is_literal == Some(true) {
+                    cost += if code.limits.refuses_literals { LITERAL_MOVE_COST } else { LITERAL_COST };
+                }
             }
         }
         let cost = (cost + (on_bus - 1).max(0) * i32::from(COPY_COST)).clamp(-1000, i32::from(NEVER) - 1000) as i16;
@@ -221,7 +223,7 @@ impl<'l> Selector<'_, 'l> {
     /// Leaves the instruction as it is, if its operands can have the forms that it takes.
     pub(super) fn keep(&mut self, class: Id, signature: Signature) -> bool {
         let args = self.graph.node(class).args.clone();
-        let can_read = args.len() == signature.sources.len()
+        let can_read = args.len() <= signature.sources.len()
             && args.iter().zip(&signature.sources).all(|(&arg, &(forms, _))| self.leaf_cost(arg, forms).is_some());
         if can_read {
             let form = signature.results.first().map_or(Form(0), |result| result.0);

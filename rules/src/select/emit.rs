@@ -335,6 +335,7 @@ impl<'l> Emitter<'_, '_, 'l> {
         match self.func[whole].op {
             Op::CONST => return self.func.constant(ty, self.func[whole].imm.checked_shr(32 * dword).unwrap_or(0)),
             Op::UNDEF => return self.func.undef(ty),
+            _ if self.func[whole].ty.dword_count() == ty.dword_count() && self.forms[whole] == form => return whole,
             Op::BUILD => {
                 let mut start = 0;
                 for &part in &self.func[whole].args {
