@@ -1,24 +1,58 @@
 //! Reads LLVM IR text into ranchero's IR.
+//!
+//! [`Source::read`] parses all of a module but its functions' bodies, which it only skips over. Each body is
+//! parsed, verified and lowered by [`Source::lower`], on whichever thread asks for it, and only if one does.
 
+mod constants;
+mod dialect;
+mod key;
+pub mod limits;
+mod lower;
+mod module;
+mod parse;
+mod syntax;
+mod types;
+
+pub use dialect::Family;
+
+use dialect::Dialect;
+use module::Globals;
+use parse::{Entity, Outline};
 use ranchero_ir::{Error, Function, Location, Module, Result};
-
-/// Decides how wide pointers are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Family {
-    Gcn,
-    R600,
-}
+use syntax::{Syntax, fail};
+use types::TypeTable;
 
 /// A module whose functions' bodies are still text.
 pub struct Source {
     text: String,
+    dialect: Dialect,
+    outline: Outline,
+    syntax: Syntax,
+    types: TypeTable,
+    globals: Globals,
     module: Module,
+    /// The syntax of each of the module's functions.
+    functions: Vec<Entity>,
 }
 
 impl Source {
     /// Without a family, the module's triple decides; without that, it is GCN.
-    pub fn read(text: impl Into<String>, _family: Option<Family>) -> Result<Source> {
-        Ok(Source { text: text.into(), module: Module::default() })
+    pub fn read(text: impl Into<String>, family: Option<Family>) -> Result<Source> {
+        let text = text.into();
+        if text.len() > limits::MAX_TEXT_BYTES {
+            return fail(0, format!("a module may have at most {} bytes", limits::MAX_TEXT_BYTES));
+        }
+        let usual = Dialect::new(family, None, None);
+        let mut parsed = parse::parse_module(&text, usual)?;
+        let dialect = Dialect::new(family, parsed.outline.triple.as_deref(), parsed.outline.data_layout.as_deref());
+        if dialect != usual {
+            parsed = parse::parse_module(&text, dialect)?;
+        }
+        let (outline, syntax, types) = (parsed.outline, parsed.syntax, parsed.types.own);
+        let (globals, module, functions) = Default::default();
+        let mut source = Source { text, dialect, outline, syntax, types, globals, module, functions };
+        module::resolve(&mut source)?;
+        Ok(source)
     }
 
     pub fn text(&self) -> &str {
@@ -30,17 +64,24 @@ impl Source {
     }
 
     /// Parses, verifies and lowers the definition `module().functions[index]`.
+    /// Locations, those of errors too, count from the start of the function.
     pub fn lower(&self, index: usize) -> Result<Function> {
-        Err(Error::new(Location(0), format!("there is no function {index}")))
+        let start = self.functions[index].span.start;
+        let relative = |error: Error| Error { location: Location(error.location.0.saturating_sub(start)), ..error };
+        lower::lower_function(self, index).map_err(relative)
     }
 
-    /// A hash of all that the function's header and `lower(index)` depend on.
+    /// A hash of all that the function's header and `lower(index)` depend on, apart from locations.
+    /// It covers how the globals that it uses are declared, but not their bodies or initialisers.
     pub fn key(&self, index: usize) -> u128 {
-        index as u128
+        key::function_key(self, index)
     }
 }
 
 /// Every function that the text defines, with errors located in the whole text.
 pub fn read_functions(text: &str, family: Option<Family>) -> Result<(Module, Vec<Function>)> {
-    Ok((Source::read(text, family)?.module, Vec::new()))
+    let source = Source::read(text, family)?;
+    let defined = (0..source.functions.len()).filter(|&index| source.module.functions[index].symbol.is_defined);
+    let functions = defined.map(|index| lower::lower_function(&source, index)).collect::<Result<_>>()?;
+    Ok((source.module, functions))
 }

@@ -16,6 +16,9 @@ pub struct Module {
     /// Definitions and declarations in the text's order, without the intrinsics.
     pub functions: Vec<FunctionHeader>,
     pub aliases: Vec<Alias>,
+    /// `llvm.global_ctors` and `llvm.global_dtors`: each function with its priority, the lowest first.
+    pub constructors: Vec<(u32, Name)>,
+    pub destructors: Vec<(u32, Name)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -1,0 +1,99 @@
+//! Calling conventions and parameters, of headers and of calls.
+
+use crate::constants::Reader;
+use crate::limits::MAX_STACK_BYTES;
+use crate::syntax::{Attribute, Operand, Span, fail};
+use crate::types::Ty;
+use ranchero_ir::{CallingConvention, Param, ParamFlags, Result, Signature};
+
+impl Reader<'_> {
+    /// `prefix` is the attributes in front of the result's type.
+    pub fn signature(self, result: Ty, prefix: Span, params: &[Operand], at: u32) -> Result<Signature> {
+        let params = params.iter().map(|param| self.param(param.ty, param.attributes, param.at));
+        Ok(Signature {
+            convention: self.convention(prefix, at)?,
+            params: params.collect::<Result<_>>()?,
+            result: self.param(result, prefix, at)?,
+        })
+    }
+
+    fn convention(self, prefix: Span, at: u32) -> Result<CallingConvention> {
+        use CallingConvention::*;
+        const CONVENTIONS: [(&str, i64, CallingConvention); 13] = [
+            ("ccc", 0, Function),
+            ("fastcc", 8, Function),
+            ("coldcc", 9, Function),
+            ("spir_kernel", 76, Kernel),
+            ("amdgpu_vs", 87, Vertex),
+            ("amdgpu_gs", 88, Geometry),
+            ("amdgpu_ps", 89, Pixel),
+            ("amdgpu_cs", 90, Compute),
+            ("amdgpu_kernel", 91, Kernel),
+            ("amdgpu_hs", 93, Hull),
+            ("amdgpu_ls", 95, Local),
+            ("amdgpu_es", 96, Export),
+            ("amdgpu_gfx", 100, Graphics),
+        ];
+        for &attribute in self.syntax.attributes(prefix) {
+            let (found, at) = match attribute {
+                Attribute::NumberedConvention(number) => (CONVENTIONS.iter().find(|row| row.1 == number), at),
+                Attribute::Word(word) => {
+                    let name = word.text(self.text);
+                    let number = name.strip_prefix("cc").and_then(|digits| digits.parse().ok());
+                    let has_prefix = ["amdgpu", "spir_", "ptx_"].iter().any(|prefix| name.starts_with(prefix));
+                    if !has_prefix && !name.ends_with("cc") && number.is_none() {
+                        continue;
+                    }
+                    (CONVENTIONS.iter().find(|row| row.0 == name || Some(row.1) == number), word.start)
+                }
+                _ => continue,
+            };
+            return found.map_or_else(|| fail(at, "this calling convention is not supported"), |row| Ok(row.2));
+        }
+        Ok(Function)
+    }
+
+    fn param(self, ty: Ty, attributes: Span, at: u32) -> Result<Param> {
+        let mut param = Param { parts: self.types.parts(ty, at)?, pointee_align: 1, align: 1, ..Param::default() };
+        let (mut in_memory, mut written_align) = (ty, None);
+        for &attribute in self.syntax.attributes(attributes) {
+            match attribute {
+                Attribute::Align(align) => written_align = Some(align),
+                Attribute::Pointee(flag, pointee) => (param.flags, in_memory) = (param.flags | flag, pointee),
+                Attribute::Word(word) => {
+                    param.flags |= match word.text(self.text) {
+                        "zeroext" => ParamFlags::ZEROEXT,
+                        "signext" => ParamFlags::SIGNEXT,
+                        "inreg" => ParamFlags::INREG,
+                        "noalias" => ParamFlags::NOALIAS,
+                        "readonly" => ParamFlags::READONLY,
+                        "writeonly" => ParamFlags::WRITEONLY,
+                        _ => ParamFlags::empty(),
+                    }
+                }
+                _ => {}
+            }
+        }
+        let (is_int, is_pointer) = if let Ty::Value(ty) = ty { (ty.is_int(), ty.is_pointer()) } else { (false, false) };
+        let extensions = ParamFlags::ZEROEXT | ParamFlags::SIGNEXT;
+        let is_for_pointer = written_align.is_some() || !(param.flags - extensions - ParamFlags::INREG).is_empty();
+        if (param.flags.intersects(extensions) && !is_int)
+            || param.flags.contains(extensions)
+            || (is_for_pointer && !is_pointer)
+        {
+            return fail(at, format!("these attributes do not fit the type `{}`", self.types.display(ty)));
+        }
+        param.flags.set(ParamFlags::AGGREGATE, matches!(ty, Ty::Compound(_)));
+        if ty != Ty::VOID {
+            let layout = self.types.sized(in_memory, at)?;
+            if layout.size > MAX_STACK_BYTES {
+                return fail(at, format!("an argument may have at most {MAX_STACK_BYTES} bytes"));
+            }
+            let is_in_memory = param.flags.intersects(ParamFlags::BYVAL | ParamFlags::BYREF);
+            param.size = layout.size as u32;
+            param.align = written_align.filter(|_| is_in_memory).unwrap_or(layout.align);
+            param.pointee_align = written_align.unwrap_or(1);
+        }
+        Ok(param)
+    }
+}

@@ -1,0 +1,156 @@
+//! From text to [`Syntax`]: the lexer, the grammar, and the state that the grammar's actions build.
+
+mod entities;
+mod lexer;
+mod locals;
+pub mod scan;
+mod statements;
+mod syntax_error;
+mod tokens;
+mod type_syntax;
+
+lalrpop_util::lalrpop_mod!(
+    #[allow(clippy::all)]
+    grammar,
+    "/parse/grammar.rs"
+);
+
+pub use entities::{Entity, EntityKind, Outline};
+pub use lexer::Token;
+pub use locals::{Definition, Locals};
+pub use statements::predicate;
+pub use tokens::Tokens;
+
+use crate::dialect::Dialect;
+use crate::syntax::{Atom, Attribute, Bracket, Operand, Span, Syntax, fail};
+use crate::types::{Ty, TypeTable, Types};
+use ranchero_ir::{Error, Result};
+use tokens::{ModuleTokens, Spanned};
+
+/// What an action gives. The error is boxed, since the parser moves these around at every step.
+type Parsed<T> = std::result::Result<T, lalrpop_util::ParseError<u32, Token, Box<Error>>>;
+
+fn lift<T>(result: Result<T>) -> Parsed<T> {
+    result.map_err(|error| lalrpop_util::ParseError::User { error: Box::new(error) })
+}
+
+#[derive(Default)]
+pub struct Parser<'m> {
+    text: &'m str,
+    pub syntax: Syntax,
+    pub types: Types<'m>,
+    /// While a module is read, what it holds so far.
+    pub outline: Outline,
+    /// While a body is read, its module.
+    module: Option<&'m Outline>,
+    pub locals: Locals<'m>,
+    /// Where each block of the body ends among the statements.
+    pub block_ends: Vec<u32>,
+    is_in_block: bool,
+    /// Where the operands and the attributes of the statement being read begin.
+    first_operand: u32,
+    first_attribute: u32,
+}
+
+/// Reads all of a module but its functions' bodies.
+pub fn parse_module(text: &str, dialect: Dialect) -> Result<Parser<'_>> {
+    let start = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+    let tokens = Tokens::new(text, Span::new(start, text.len()), dialect);
+    let mut parser = Parser { text, locals: Locals::new(text, &[], 0)?, ..Parser::default() };
+    let mut bodies = Vec::new();
+    parser.run(ModuleTokens::new(tokens, &mut bodies))?;
+    parser.outline.bodies = bodies;
+    parser.check_node_uses()?;
+    parser.types.complete()?;
+    Ok(parser)
+}
+
+pub fn parse_body<'m>(
+    text: &'m str,
+    dialect: Dialect,
+    module: &'m Outline,
+    types: &'m TypeTable,
+    params: &[Operand],
+    body: Span,
+) -> Result<Parser<'m>> {
+    let expected_statements = body.range().len() / 48;
+    let syntax = Syntax {
+        statements: Vec::with_capacity(expected_statements),
+        operands: Vec::with_capacity(2 * expected_statements),
+        attributes: Vec::with_capacity(expected_statements),
+        ..Syntax::default()
+    };
+    let locals = Locals::new(text, params, expected_statements)?;
+    let mut parser =
+        Parser { text, syntax, types: Types::over(types), module: Some(module), locals, ..Parser::default() };
+    parser.run(Tokens::new(text, body, dialect))?;
+    parser.locals.check_all_defined()?;
+    Ok(parser)
+}
+
+impl Parser<'_> {
+    fn run(&mut self, tokens: impl Iterator<Item = Spanned>) -> Result<()> {
+        grammar::TextParser::new().parse(self, tokens).map_err(|error| syntax_error::explain(self.text, error))
+    }
+
+    fn next_operand(&self) -> u32 {
+        self.syntax.operands.len() as u32
+    }
+
+    #[inline]
+    fn operand(&mut self, ty: Ty, atom: Atom, at: u32) -> u32 {
+        self.argument(ty, atom, at, Span::default());
+        self.next_operand() - 1
+    }
+
+    #[inline]
+    fn argument(&mut self, ty: Ty, atom: Atom, at: u32, attributes: Span) {
+        self.syntax.operands.push(Operand { ty, atom, at, attributes });
+    }
+
+    /// Moves the operands from `first` on out of the way of the list that they stand in.
+    fn nest(&mut self, first: u32) -> Span {
+        let start = self.syntax.nested.len();
+        self.syntax.nested.extend(self.syntax.operands.drain(first as usize..));
+        Span::new(start, self.syntax.nested.len())
+    }
+
+    fn list(&mut self, bracket: Bracket, first: u32) -> Atom {
+        Atom::List(bracket, self.nest(first))
+    }
+
+    fn no_attributes(&self) -> Span {
+        Span::new(self.syntax.attributes.len(), self.syntax.attributes.len())
+    }
+
+    fn attribute(&mut self, list: Span, attribute: Attribute) -> Span {
+        self.syntax.attributes.push(attribute);
+        Span { end: self.syntax.attributes.len() as u32, ..list }
+    }
+
+    #[inline]
+    fn node(&mut self, number: u32, at: u32) -> Parsed<Atom> {
+        match self.module {
+            Some(module) if !module.nodes.contains_key(&number) => lift(undefined_node(number, at))?,
+            Some(_) => {}
+            None => self.outline.node_uses.push((number, at)),
+        }
+        Ok(Atom::Node(number))
+    }
+
+    fn check_node_uses(&mut self) -> Result<()> {
+        let uses = std::mem::take(&mut self.outline.node_uses);
+        let undefined = uses.into_iter().find(|(number, _)| !self.outline.nodes.contains_key(number));
+        undefined.map_or(Ok(()), |(number, at)| undefined_node(number, at))
+    }
+}
+
+fn undefined_node(number: u32, at: u32) -> Result<()> {
+    fail(at, format!("the metadata `!{number}` is not defined"))
+}
+
+impl Atom {
+    fn node(self) -> Option<u32> {
+        if let Atom::Node(number) = self { Some(number) } else { None }
+    }
+}

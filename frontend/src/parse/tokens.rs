@@ -1,0 +1,122 @@
+//! The streams of tokens that the grammar reads. They join `%name =` and `, align 4` and their kin into
+//! one token each, which spares the grammar a second token of lookahead.
+
+use super::lexer::Token;
+use super::scan::{Body, skip_body};
+use crate::dialect::Dialect;
+use crate::syntax::Span;
+use logos::Logos;
+
+pub type Spanned = (u32, Token, u32);
+
+pub struct Tokens<'t> {
+    lexer: logos::Lexer<'t, Token>,
+    peeked: Option<Spanned>,
+}
+
+impl<'t> Tokens<'t> {
+    pub fn new(text: &'t str, span: Span, dialect: Dialect) -> Self {
+        let mut lexer = Token::lexer_with_extras(&text[..span.end as usize], dialect);
+        lexer.bump(span.start as usize);
+        Tokens { lexer, peeked: None }
+    }
+
+    #[inline]
+    fn lex(&mut self) -> Option<Spanned> {
+        loop {
+            let token = match self.lexer.next()?.unwrap_or(Token::Invalid) {
+                Token::Ignored => continue,
+                Token::Local(name) if self.takes_equals() => Token::LocalDefinition(name),
+                Token::Global(name) if self.takes_equals() => Token::GlobalDefinition(name),
+                Token::Node(number) if self.takes_equals() => Token::NodeDefinition(number),
+                Token::MetadataName(name) if self.takes_equals() => Token::MetadataDefinition(name),
+                Token::String(name) if self.lexer.remainder().starts_with(':') => {
+                    self.lexer.bump(1);
+                    Token::Label(name)
+                }
+                token => token,
+            };
+            let span = self.lexer.span();
+            return Some((span.start as u32, token, span.end as u32));
+        }
+    }
+
+    #[inline]
+    fn takes_equals(&mut self) -> bool {
+        let rest = self.lexer.remainder().as_bytes();
+        let trimmed = rest.trim_ascii_start();
+        let has_equals = trimmed.first() == Some(&b'=');
+        if has_equals {
+            self.lexer.bump(rest.len() - trimmed.len() + 1);
+        }
+        has_equals
+    }
+}
+
+impl Iterator for Tokens<'_> {
+    type Item = Spanned;
+
+    #[inline]
+    fn next(&mut self) -> Option<Spanned> {
+        let first = self.peeked.take().or_else(|| self.lex())?;
+        if !matches!(first.1, Token::Comma) {
+            return Some(first);
+        }
+        Some(match self.lex() {
+            Some((start, Token::Align(align), end)) => (start, Token::CommaAlign(align), end),
+            Some((start, Token::Space(space), end)) => (start, Token::CommaSpace(space), end),
+            Some((start, Token::MetadataName(name), end)) => (start, Token::CommaMetadataName(name), end),
+            second => {
+                self.peeked = second;
+                first
+            }
+        })
+    }
+}
+
+/// A module's tokens, in which each function's body is one.
+pub struct ModuleTokens<'t, 'b> {
+    tokens: Tokens<'t>,
+    bodies: &'b mut Vec<Body>,
+    place: Place,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Elsewhere,
+    BeforeName,
+    /// Inside this many parentheses.
+    AfterName(u32),
+}
+
+impl<'t, 'b> ModuleTokens<'t, 'b> {
+    pub fn new(tokens: Tokens<'t>, bodies: &'b mut Vec<Body>) -> Self {
+        ModuleTokens { tokens, bodies, place: Place::Elsewhere }
+    }
+}
+
+impl Iterator for ModuleTokens<'_, '_> {
+    type Item = Spanned;
+
+    fn next(&mut self) -> Option<Spanned> {
+        let (start, token, end) = self.tokens.next()?;
+        self.place = match (self.place, token) {
+            (_, Token::Define) => Place::BeforeName,
+            (Place::BeforeName, Token::Global(_)) => Place::AfterName(0),
+            (Place::AfterName(depth), Token::OpenParenthesis) => Place::AfterName(depth + 1),
+            (Place::AfterName(depth), Token::CloseParenthesis) => Place::AfterName(depth.saturating_sub(1)),
+            (Place::AfterName(0), Token::OpenBrace) => {
+                let lexer = &mut self.tokens.lexer;
+                let Some(body) = skip_body(lexer.source().as_bytes(), start as usize) else {
+                    return Some((start, Token::Invalid, end));
+                };
+                lexer.bump((body.span.end - end) as usize);
+                self.bodies.push(body);
+                self.place = Place::Elsewhere;
+                return Some((start, Token::Body(self.bodies.len() as u32 - 1), lexer.span().end as u32));
+            }
+            (place, _) => place,
+        };
+        Some((start, token, end))
+    }
+}
