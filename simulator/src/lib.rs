@@ -1,1 +1,51 @@
 //! A strict simulator for AMD GPU object files.
+//!
+//! It reads only an object and a launch file. What hardware would let pass in silence, such as a register read before
+//! its load was waited for, is a fault here that names the instruction.
+
+mod element;
+pub mod elf;
+mod launch;
+pub mod memory;
+mod outcome;
+
+pub use element::{Element, Tolerance};
+pub use launch::{Argument, Contents, Launch, LaunchFile};
+pub use outcome::{Cost, Outcome};
+
+use elf::Object;
+use memory::Memory;
+
+/// What is wrong with a file, or what a kernel did wrong.
+pub type Fault = String;
+
+/// A launch is stopped after this many instructions, since it may never end.
+pub const INSTRUCTION_LIMIT: u64 = 500_000_000;
+
+/// An object file that is ready to be launched.
+pub struct Program {
+    object: Object,
+}
+
+impl Program {
+    /// Reads a relocatable or shared object. The processor and the ABI come from its header.
+    pub fn load(bytes: &[u8]) -> Result<Program, Fault> {
+        Ok(Program { object: Object::load(bytes)? })
+    }
+
+    /// Runs a launch on a fresh copy of the object's data, and checks its expectations.
+    pub fn run(&self, launch: &Launch) -> Outcome {
+        let mut memory = Memory::new(self.object.is_r600());
+        let addresses = memory.add_arguments(&launch.arguments);
+        let result = launch
+            .check_grid()
+            .and(Err(format!("no simulator is built in for the machine {:#x}", self.object.flags & 0xff)));
+        Outcome::new(launch, result, &memory, &addresses)
+    }
+
+    /// Runs the launches that do not skip this object's processor.
+    pub fn run_all<'a>(&'a self, file: &'a LaunchFile) -> impl Iterator<Item = Outcome> + 'a {
+        let applies = |launch: &&Launch| !launch.skip.iter().any(|name| self.object.is_for(name));
+        file.launches.iter().filter(applies).map(|launch| self.run(launch))
+    }
+}
