@@ -233,6 +233,10 @@ operations! {
     LOAD "load" Reads,
     /// `(address, value)`.
     STORE "store" Writes,
+    /// `(address, constant, constant)`: two elements of the access's size, at those byte offsets.
+    LOAD_PAIR "load_pair" Reads,
+    /// `(address, value, value, constant, constant)`.
+    STORE_PAIR "store_pair" Writes,
     /// `(address, value)`, giving the old value. The access says which operation it is.
     ATOMIC "atomic" Writes,
     /// `(address, expected, new)`, giving the old value.
@@ -358,6 +362,94 @@ operations! {
     /// `Function::image_operations`.
     IMAGE_READ "image_read" Reads,
     IMAGE_WRITE "image_write" Writes,
+    /// Every raw, struct, pointer and legacy buffer intrinsic is one of these, with an access. The operands are
+    /// `(v4i32 resource, index, offset, scalar offset, has index, cache policy, format, data...)`, all `i32`
+    /// before the data, and the last three of those constants. A load that also gives a status word is a tuple.
+    BUFFER_LOAD "buffer_load" Reads,
+    BUFFER_LOAD_FORMAT "buffer_load_format" Reads,
+    TYPED_BUFFER_LOAD "typed_buffer_load" Reads,
+    BUFFER_STORE "buffer_store" Writes,
+    BUFFER_STORE_FORMAT "buffer_store_format" Writes,
+    TYPED_BUFFER_STORE "typed_buffer_store" Writes,
+    BUFFER_ATOMIC "buffer_atomic" Writes,
+    /// The data is `(new, expected)`.
+    BUFFER_CMPXCHG "buffer_cmpxchg" Writes,
+    /// The data is `(local address, constant bytes, constant offset)`.
+    BUFFER_LOAD_TO_LDS "buffer_load_to_lds" Writes,
+    S_BUFFER_LOAD "amdgcn.s.buffer.load" Pure,
+    GLOBAL_LOAD_LDS "amdgcn.global.load.lds" Writes,
+    DS_APPEND "amdgcn.ds.append" Writes,
+    DS_CONSUME "amdgcn.ds.consume" Writes,
+    DS_ORDERED_ADD "amdgcn.ds.ordered.add" Writes,
+    DS_ORDERED_SWAP "amdgcn.ds.ordered.swap" Writes,
+    BUFFER_WBINVL1_SC "amdgcn.buffer.wbinvl1.sc" Writes,
+    BUFFER_WBINVL1_VOL "amdgcn.buffer.wbinvl1.vol" Writes,
+    S_DCACHE_INV_VOL "amdgcn.s.dcache.inv.vol" Writes,
+    S_DCACHE_WB "amdgcn.s.dcache.wb" Writes,
+    S_DCACHE_WB_VOL "amdgcn.s.dcache.wb.vol" Writes,
+    S_INCPERFLEVEL "amdgcn.s.incperflevel" Writes,
+    S_DECPERFLEVEL "amdgcn.s.decperflevel" Writes,
+    END_PROGRAM "amdgcn.endpgm" Writes,
+    GROUP_STATIC_SIZE "amdgcn.groupstaticsize" Pure,
+    /// Of a function that is called; the front end makes an entry point's null.
+    RETURN_ADDRESS "return_address" Pinned,
+    INVERSE_BALLOT "amdgcn.inverse.ballot" Convergent,
+    LOG_CLAMP "amdgcn.log.clamp" Pure,
+    QSAD_PK_U16_U8 "amdgcn.qsad.pk.u16.u8" Pure,
+    MQSAD_PK_U16_U8 "amdgcn.mqsad.pk.u16.u8" Pure,
+    MQSAD_U32_U8 "amdgcn.mqsad.u32.u8" Pure,
+    FDOT2 "amdgcn.fdot2" Pure commutes,
+    SDOT2 "amdgcn.sdot2" Pure commutes,
+    UDOT2 "amdgcn.udot2" Pure commutes,
+    SDOT4 "amdgcn.sdot4" Pure commutes,
+    UDOT4 "amdgcn.udot4" Pure commutes,
+    SDOT8 "amdgcn.sdot8" Pure commutes,
+    UDOT8 "amdgcn.udot8" Pure commutes,
+    INTERP_MOV "amdgcn.interp.mov" Pure,
+    INTERP_P1 "amdgcn.interp.p1" Pure,
+    INTERP_P2 "amdgcn.interp.p2" Pure,
+    INTERP_P1_F16 "amdgcn.interp.p1.f16" Pure,
+    INTERP_P2_F16 "amdgcn.interp.p2.f16" Pure,
+    EXPORT "amdgcn.exp" Writes,
+    EXPORT_COMPRESSED "amdgcn.exp.compr" Writes,
+    KILL "amdgcn.kill" Writes,
+    DEMOTE "amdgcn.wqm.demote" Writes,
+    PS_LIVE "amdgcn.ps.live" Convergent,
+    LIVE_MASK "amdgcn.live.mask" Writes,
+    WQM "amdgcn.wqm" Convergent,
+    SOFT_WQM "amdgcn.softwqm" Convergent,
+    STRICT_WQM "amdgcn.strict.wqm" Convergent,
+    STRICT_WWM "amdgcn.strict.wwm" Convergent,
+    SET_INACTIVE "amdgcn.set.inactive" Convergent,
+    WQM_VOTE "amdgcn.wqm.vote" Convergent,
+    INIT_EXEC "amdgcn.init.exec" Writes,
+    INIT_EXEC_FROM_INPUT "amdgcn.init.exec.from.input" Writes,
+
+    // So have R600's.
+    R600_DOT4 "r600.dot4" Pure commutes,
+    R600_CUBE "r600.cube" Pure,
+    R600_KILL "r600.kill" Writes,
+    R600_STORE_SWIZZLE "r600.store.swizzle" Writes,
+    R600_STORE_STREAM_OUTPUT "r600.store.stream.output" Writes,
+    R600_RAT_STORE_TYPED "r600.rat.store.typed" Writes,
+    R600_TEX "r600.tex" Convergent,
+    R600_TEXC "r600.texc" Convergent,
+    R600_TXL "r600.txl" Convergent,
+    R600_TXLC "r600.txlc" Convergent,
+    R600_TXB "r600.txb" Convergent,
+    R600_TXBC "r600.txbc" Convergent,
+    R600_TXF "r600.txf" Convergent,
+    R600_TXQ "r600.txq" Convergent,
+    R600_DDX "r600.ddx" Convergent,
+    R600_DDY "r600.ddy" Convergent,
+    /// `(image, constant attribute)`, where the image is an argument or its constant number among the images.
+    /// The attributes are width, height, depth, channel data type and channel order, from 0.
+    R600_READ_IMAGE_ATTRIBUTE "r600.read.image.attribute" Pure,
+    /// `(image argument, constant attribute)`: the `llvm.AMDGPU.get.image.*` getters.
+    GET_IMAGE_ATTRIBUTE "get_image_attribute" Pure,
+    /// `(image or sampler argument, constant field)`: one word of an `llvm.OpenCL.*` getter. Fields 0 to 2 are the
+    /// size, 3 and 4 the format, 5 an image's resource id and 6 a sampler's.
+    GET_OPENCL_FIELD "get_opencl_field" Pure,
 
     /// `(constant buffer, constant index)`: a dword of one of R600's constant buffers.
     CONSTANT_DWORD "r600.constant" Pure,
@@ -429,7 +521,7 @@ impl Op {
 
     /// Has an access in the low half of `imm`.
     pub fn has_access(self) -> bool {
-        (Op::LOAD.0..=Op::MEMSET.0).contains(&self.0) || matches!(self, Op::IMAGE_READ | Op::IMAGE_WRITE)
+        (Op::LOAD.0..=Op::MEMSET.0).contains(&self.0) || (Op::IMAGE_READ.0..=Op::BUFFER_LOAD_TO_LDS.0).contains(&self.0)
     }
 }
 

@@ -4,6 +4,7 @@ pub mod analysis;
 mod bit_fields;
 pub mod canonicalize_control_flow;
 mod edit;
+pub mod improve;
 pub mod kernarg_layout;
 pub mod legalize;
 pub mod prepare_divergent_flow;

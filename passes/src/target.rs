@@ -17,6 +17,12 @@ pub trait Target {
     /// 1, 2 or a multiple of 4, and at most `access.bytes`.
     fn widest_access(&self, access: &Access, is_store: bool) -> u32;
 
+    /// Whether the instruction for `access` can add `offset` to its address for free. `may_wrap` says that the
+    /// address alone may lie outside the address space.
+    fn folds_offset(&self, _access: &Access, _offset: i64, _may_wrap: bool) -> bool {
+        false
+    }
+
     /// Whether one instruction does this [`Op::ATOMIC`] or [`Op::CMPXCHG`] on a value of type `ty`.
     fn has_atomic(&self, op: Op, ty: Type, access: &Access) -> bool;
 

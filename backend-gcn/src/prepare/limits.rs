@@ -56,6 +56,21 @@ impl Target for Limits {
         }
     }
 
+    fn folds_offset(&self, access: &Access, offset: i64, may_wrap: bool) -> bool {
+        let has = |features| self.processor.has(features);
+        let range = match access.space {
+            AddressSpace::LOCAL | AddressSpace::REGION if has(Features::GFX7_INSTS) || !may_wrap => 0..1 << 16,
+            AddressSpace::PRIVATE if has(Features::GFX9_INSTS) || !may_wrap => 0..4096,
+            AddressSpace::LOCAL | AddressSpace::REGION | AddressSpace::PRIVATE => return false,
+            AddressSpace::FLAT if has(Features::FLAT_INST_OFFSETS) => 0..4096,
+            AddressSpace::FLAT => return false,
+            _ if has(Features::FLAT_GLOBAL_INSTS) => -4096..4096,
+            _ if !has(Features::FLAT_FOR_GLOBAL) => 0..4096,
+            _ => return false,
+        };
+        range.contains(&offset)
+    }
+
     fn has_atomic(&self, op: Op, ty: Type, access: &Access) -> bool {
         let is_local = matches!(access.space, AddressSpace::LOCAL | AddressSpace::REGION);
         let has_instruction = match (op, access.atomic_op) {

@@ -2,10 +2,12 @@
 
 mod limits;
 
-use crate::Unit;
+use crate::{Unit, divergence_sources};
 use limits::Limits;
 use ranchero_gcn_isa::Features;
-use ranchero_ir::{CallingConvention, NoMachine, Op, Result};
+use ranchero_ir::{CallingConvention, Function, NoMachine, Op, Result};
+use ranchero_passes::analysis::divergence::Sources;
+use ranchero_passes::improve::{self, MergeLimits, Speculation};
 use ranchero_passes::kernarg_layout::KernargLayout;
 use ranchero_passes::legalize::{self, HalfPassing, Recursion};
 use ranchero_passes::table::{Form, Pass};
@@ -33,8 +35,16 @@ macro_rules! infallible {
 pub const PASSES: &[Pass<Unit>] = &[
     Pass::required("inline-calls", Form::Source, inline_calls),
     Pass::required("expand-memory-intrinsics", Form::Source, with_limits!(legalize::expand_memory_intrinsics)),
+    Pass::optional("promote-stack-slots", Form::Source, promote_stack_slots),
+    Pass::optional("infer-address-spaces", Form::Source, |unit| improve::infer_address_spaces(&mut unit.func)),
     Pass::required("lower-switches", Form::Source, infallible!(legalize::lower_switches)),
+    Pass::optional("tidy-control-flow", Form::Source, |unit| {
+        improve::simplify_control_flow(&mut unit.func, Speculation::NONE);
+        Ok(())
+    }),
+    Pass::optional("describe-accesses", Form::Source, infallible!(improve::describe_accesses)),
     Pass::required("make-reducible", Form::Source, infallible!(legalize::make_reducible)),
+    Pass::required("lower-buffer-pointers", Form::Source, with_limits!(legalize::lower_buffer_pointers)),
     Pass::required("lower-kernel-arguments", Form::Source, lower_kernel_arguments),
     Pass::required("lower-address-space-casts", Form::Source, |unit| {
         legalize::lower_address_space_casts(&mut unit.func)
@@ -49,7 +59,18 @@ pub const PASSES: &[Pass<Unit>] = &[
     Pass::required("promote-integers", Form::Source, with_limits!(legalize::promote_integers)),
     Pass::required("expand-wide-arithmetic", Form::Source, with_limits!(legalize::expand_wide_arithmetic)),
     Pass::required("split-integers", Form::Legal, with_limits!(legalize::split_integers)),
+    Pass::optional("remove-dead-code", Form::Legal, infallible!(Function::remove_dead_code)),
+    Pass::optional("gather-argument-loads", Form::Legal, infallible!(improve::gather_argument_loads)),
+    Pass::optional("share-address-bases", Form::Legal, |unit| {
+        let limits = limits(unit);
+        improve::share_address_bases(&mut unit.func, &limits);
+        Ok(())
+    }),
+    Pass::optional("merge-accesses", Form::Legal, merge_accesses),
 ];
+
+/// How many VGPRs a function's indexed arrays may take.
+const INDEXED_DWORDS: u32 = 64;
 
 #[derive(Default)]
 pub struct State {
@@ -71,6 +92,17 @@ fn inline_calls(unit: &mut Unit) -> Result<()> {
     })
 }
 
+fn promote_stack_slots(unit: &mut Unit) -> Result<()> {
+    let indexed_dwords = if unit.target.processor.has(Features::PROMOTE_ALLOCA) { INDEXED_DWORDS } else { 0 };
+    improve::promote_stack_slots(&mut unit.func, indexed_dwords)
+}
+
+fn merge_accesses(unit: &mut Unit) -> Result<()> {
+    let (limits, scalar_loads) = (limits(unit), Some(divergence_sources::classify as Sources));
+    improve::merge_accesses(&mut unit.func, &limits, MergeLimits { scalar_loads, has_local_pairs: true });
+    Ok(())
+}
+
 fn lower_kernel_arguments(unit: &mut Unit) -> Result<()> {
     if unit.func.signature.convention == CallingConvention::Kernel {
         let (layout, limits) = (KernargLayout::new(&unit.func.signature.params, unit.kernarg_abi()), limits(unit));
@@ -82,7 +114,7 @@ fn lower_kernel_arguments(unit: &mut Unit) -> Result<()> {
 
 fn assign_addresses(unit: &mut Unit) -> Result<()> {
     let func = &mut unit.func;
-    legalize::assign_local_addresses(func, &|variable| unit.plan.local_address(&variable.name))?;
+    legalize::assign_local_addresses(func, unit.plan.local_bytes, &|variable| unit.plan.local_address(&variable.name))?;
     legalize::assign_stack_addresses(func)?;
     unit.prepare.has_no_stack = func.signature.convention.is_entry()
         && func.stack_slots.is_empty()

@@ -3,4 +3,7 @@
 pub mod aliasing;
 pub mod block_order;
 pub mod divergence;
+pub mod frontiers;
+pub mod linear_form;
 pub mod loops;
+pub mod origins;

@@ -46,15 +46,22 @@ pub fn assign_stack_addresses(func: &mut Function) -> Result<()> {
 }
 
 /// A variable has no address when no kernel can reach the function that uses it. That use traps.
-pub fn assign_local_addresses(func: &mut Function, address_of: &dyn Fn(&Symbol) -> Option<u32>) -> Result<()> {
+pub fn assign_local_addresses(
+    func: &mut Function,
+    total_bytes: u32,
+    address_of: &dyn Fn(&Symbol) -> Option<u32>,
+) -> Result<()> {
     let is_local = |func: &Function, imm: u64| {
         matches!(func.symbols[SymbolId::from_u32(imm as u32)].space, AddressSpace::LOCAL | AddressSpace::REGION)
     };
-    if func.symbols.is_empty() || !mentions(func, |inst| inst.op == Op::SYMBOL && is_local(func, inst.imm)) {
+    if !mentions(func, |inst| inst.op == Op::GROUP_STATIC_SIZE || inst.op == Op::SYMBOL && is_local(func, inst.imm)) {
         return Ok(());
     }
     func.rewrite(|b, value| {
         let inst = &b.func[value];
+        if inst.op == Op::GROUP_STATIC_SIZE {
+            return Ok(Rewrite::Replace(b.i32(total_bytes)));
+        }
         if inst.op != Op::SYMBOL || !is_local(b.func, inst.imm) {
             return Ok(Rewrite::Keep);
         }

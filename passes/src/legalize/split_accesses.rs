@@ -27,10 +27,16 @@ pub fn split_accesses(func: &mut Function, target: &dyn Target) -> Result<()> {
             return Err(Error::new(b.location, message));
         }
         if is_store {
-            store(b, address, b.func[value].args[1], access, target);
+            store_in_pieces(b, b.func[value].args[1], access, target, |b, offset, piece, data| {
+                let address = offset_address(b, address, offset);
+                b.memory(Op::STORE, Type::VOID, &[address, data], piece);
+            });
             return Ok(Rewrite::Remove);
         }
-        Ok(Rewrite::Replace(load(b, address, ty, access, target)))
+        Ok(Rewrite::Replace(load_in_pieces(b, ty, access, target, |b, offset, piece, ty| {
+            let address = offset_address(b, address, offset);
+            b.memory(Op::LOAD, ty, &[address], piece)
+        })))
     })
 }
 
@@ -58,16 +64,20 @@ fn piece_type(bytes: u32) -> Type {
     if bytes < 4 { Type::int(8 * bytes) } else { Type::dwords(bytes / 4) }
 }
 
-fn load(b: &mut Builder, address: Value, ty: Type, mut access: Access, target: &dyn Target) -> Value {
+/// `load` builds the load of one piece, given its offset, access and type.
+pub(super) fn load_in_pieces(
+    b: &mut Builder,
+    ty: Type,
+    mut access: Access,
+    target: &dyn Target,
+    load: impl Fn(&mut Builder, u32, Access, Type) -> Value,
+) -> Value {
     // The rest of an aligned dword can be read too, which saves a load.
     if access.is_plain() && access.bytes % 4 == 3 && access.align >= 4 {
         access.bytes += 1;
     }
-    let mut loaded = Values::new();
-    for (offset, piece) in pieces(access, false, target) {
-        let address = offset_address(b, address, offset);
-        loaded.push(b.memory(Op::LOAD, piece_type(piece.bytes), &[address], piece));
-    }
+    let loaded: Values =
+        pieces(access, false, target).map(|(offset, piece)| load(b, offset, piece, piece_type(piece.bytes))).collect();
     let mut scalars = Values::new();
     for piece in loaded {
         if b.func[piece].ty.is_vector() { scalars.extend(to_dwords(b, piece)) } else { scalars.push(piece) }
@@ -87,7 +97,14 @@ fn load(b: &mut Builder, address: Value, ty: Type, mut access: Access, target: &
     }
 }
 
-fn store(b: &mut Builder, address: Value, value: Value, access: Access, target: &dyn Target) {
+/// `store` builds the store of one piece, given its offset, access and data.
+pub(super) fn store_in_pieces(
+    b: &mut Builder,
+    value: Value,
+    access: Access,
+    target: &dyn Target,
+    store: impl Fn(&mut Builder, u32, Access, Value),
+) {
     let ty = b.func[value].ty;
     let mut dwords = None;
     for (offset, piece) in pieces(access, true, target) {
@@ -100,7 +117,6 @@ fn store(b: &mut Builder, address: Value, value: Value, access: Access, target: 
             let fields: Values = (offset..offset + piece.bytes).step_by(4).map(read).collect();
             build_dwords(b, &fields)
         };
-        let address = offset_address(b, address, offset);
-        b.memory(Op::STORE, Type::VOID, &[address, data], piece);
+        store(b, offset, piece, data);
     }
 }

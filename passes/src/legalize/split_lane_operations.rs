@@ -8,8 +8,8 @@ use ranchero_ir::{Function, Inst, Op, Result, Rewrite, Type};
 fn moved_operands(inst: &Inst) -> &'static [usize] {
     match inst.op {
         _ if inst.ty == Type::I32 => &[],
-        Op::READFIRSTLANE | Op::READLANE => &[0],
-        Op::UPDATE_DPP => &[0, 1],
+        Op::READFIRSTLANE | Op::READLANE | Op::WQM | Op::SOFT_WQM | Op::STRICT_WQM | Op::STRICT_WWM => &[0],
+        Op::UPDATE_DPP | Op::SET_INACTIVE => &[0, 1],
         Op::WRITELANE => &[0, 2],
         _ => &[],
     }

@@ -1,0 +1,17 @@
+//! The optional passes, which make the code smaller or faster.
+
+mod describe_accesses;
+mod gather_argument_loads;
+mod infer_address_spaces;
+mod merge_accesses;
+mod promote_stack_slots;
+mod share_address_bases;
+mod simplify_control_flow;
+
+pub use describe_accesses::describe_accesses;
+pub use gather_argument_loads::gather_argument_loads;
+pub use infer_address_spaces::infer_address_spaces;
+pub use merge_accesses::{MergeLimits, merge_accesses};
+pub use promote_stack_slots::promote_stack_slots;
+pub use share_address_bases::share_address_bases;
+pub use simplify_control_flow::{Speculation, simplify_control_flow};
