@@ -2,7 +2,6 @@
 //! node and attribute group in place of its number, and with the types and globals that it names.
 
 use crate::Source;
-use crate::limits::MAX_NESTING;
 use crate::module::Global;
 use crate::parse::EntityKind;
 use crate::parse::scan::{end_of_line, end_of_name, end_of_parentheses, end_of_string};
@@ -14,13 +13,16 @@ use xxhash_rust::xxh3::xxh3_128;
 pub fn function_key(source: &Source, index: usize) -> u128 {
     let (entity, header) = (&source.functions[index], &source.module.functions[index]);
     let bytes = Bytes(Vec::with_capacity(entity.span.range().len() + 1024));
-    let (nodes, types, pending_types) = Default::default();
-    let mut key = Key { source, bytes, nodes, types, pending_types };
+    let (nodes, pending_items, types, pending_types) = Default::default();
+    let mut key = Key { source, bytes, nodes, pending_items, types, pending_types };
     (source.dialect, &header.symbol, &header.signature, &header.attributes, &header.arguments).hash(&mut key.bytes);
     (&header.comdat, header.is_address_taken).hash(&mut key.bytes);
-    key.add_text(entity.span, 0);
+    key.add_text(entity.span);
     while let Some(definition) = key.pending_types.pop() {
-        key.add_text(definition, 0);
+        key.add_text(definition);
+    }
+    while let Some(items) = key.pending_items.pop() {
+        key.add_items(items);
     }
     if let EntityKind::Function { body: Some(body), .. } = entity.kind {
         let mut seen = FxHashSet::default();
@@ -51,22 +53,23 @@ struct Key<'s> {
     bytes: Bytes,
     /// The nodes met so far, numbered in that order. That keeps distinct nodes of equal content apart.
     nodes: FxHashMap<u32, u32>,
+    pending_items: Vec<Span>,
     types: FxHashSet<u32>,
     pending_types: Vec<Span>,
 }
 
 impl Key<'_> {
-    fn add_text(&mut self, span: Span, depth: u32) {
+    fn add_text(&mut self, span: Span) {
         let text = &self.source.text.as_bytes()[..span.end as usize];
         let mut position = span.start as usize;
         while position < text.len() {
             let line_end = end_of_line(text, position);
-            position = self.add_line(text, position, line_end, depth) + 1;
+            position = self.add_line(text, position, line_end) + 1;
         }
     }
 
     /// Gives the end of the line, which is a later one if a string runs over.
-    fn add_line(&mut self, text: &[u8], start: usize, mut end: usize, depth: u32) -> usize {
+    fn add_line(&mut self, text: &[u8], start: usize, mut end: usize) -> usize {
         let mut position = end - text[start..end].trim_ascii_start().len();
         if text[position..].starts_with(b"#dbg_")
             && let Some(after) = end_of_parentheses(text, position)
@@ -87,7 +90,7 @@ impl Key<'_> {
                     end = if after > end { end_of_line(text, after) } else { end };
                     after
                 }
-                Some(_) => self.add_reference(text, stop, depth),
+                Some(_) => self.add_reference(text, stop),
             };
         }
         let kept = self.bytes.0[length..].trim_ascii_end().len();
@@ -118,17 +121,17 @@ impl Key<'_> {
     }
 
     /// Adds what the `!` or `#` at `at` begins, and gives its end.
-    fn add_reference(&mut self, text: &[u8], at: usize, depth: u32) -> usize {
+    fn add_reference(&mut self, text: &[u8], at: usize) -> usize {
         let end = at + 1 + text[at + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         self.bytes.write_u8(text[at]);
         // A function's own attributes are in its header, and those of calls are not read.
         if let (b'!', Ok(number)) = (text[at], self.source.text[at + 1..end].parse()) {
-            self.add_node(number, depth);
+            self.add_node(number);
         }
         end
     }
 
-    fn add_node(&mut self, number: u32, depth: u32) {
+    fn add_node(&mut self, number: u32) {
         let source = self.source;
         let Some(&items) = source.outline.nodes.get(&number) else { return self.bytes.write(b"undefined.") };
         if items.range().is_empty() {
@@ -138,20 +141,19 @@ impl Key<'_> {
         let ordinal = *self.nodes.entry(number).or_insert(count);
         self.bytes.write_u32(ordinal);
         if ordinal == count {
-            self.add_items(items, depth + 1);
+            self.pending_items.push(items);
         }
         self.bytes.write_u8(b'.');
     }
 
-    /// Lowering reads no deeper than the limit either.
-    fn add_items(&mut self, items: Span, depth: u32) {
+    fn add_items(&mut self, items: Span) {
         let source = self.source;
         self.bytes.write_usize(items.range().len());
-        for item in source.syntax.nested(items).iter().filter(|_| depth <= 2 * MAX_NESTING) {
+        for item in source.syntax.nested(items) {
             std::mem::discriminant(&item.atom).hash(&mut self.bytes);
             match item.atom {
-                Atom::Node(number) => self.add_node(number, depth),
-                Atom::List(_, inner) => self.add_items(inner, depth + 1),
+                Atom::Node(number) => self.add_node(number),
+                Atom::List(_, inner) => self.pending_items.push(inner),
                 Atom::Int(value) => self.bytes.write_i64(value),
                 Atom::Double(bits) => self.bytes.write_u64(bits),
                 Atom::Text(span) => span.text(&source.text).hash(&mut self.bytes),

@@ -8,7 +8,7 @@ use crate::parse::scan::end_of_name;
 use crate::syntax::{Atom, Bracket, Local, Operand, fail};
 use crate::types::Ty;
 use cranelift_entity::EntityRef;
-use ranchero_ir::{Args, Op, Result, Symbol, Type, Value};
+use ranchero_ir::{Args, Op, Result, Symbol, Type, Value, low_bits};
 use smallvec::smallvec;
 
 impl<'l> Lowerer<'l> {
@@ -178,7 +178,8 @@ impl<'l> Lowerer<'l> {
     }
 
     pub(super) fn scalar_constant(&mut self, ty: Type, words: &[u64]) -> Value {
-        if words[1..].iter().all(|&word| word == 0) && (words.len() == 1 || words[0] >> 63 == 0) {
+        let sign = (words[0] as i64 >> 63) as u64;
+        if (1..).zip(&words[1..]).all(|(position, &word)| word == sign & low_bits(ty.bits() - 64 * position)) {
             return self.splat(ty, words[0]);
         }
         let mut builder = self.build();

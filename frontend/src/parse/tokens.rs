@@ -66,6 +66,7 @@ impl Iterator for Tokens<'_> {
             Some((start, Token::Align(align), end)) => (start, Token::CommaAlign(align), end),
             Some((start, Token::Space(space), end)) => (start, Token::CommaSpace(space), end),
             Some((start, Token::MetadataName(name), end)) => (start, Token::CommaMetadataName(name), end),
+            Some(invalid @ (_, Token::Invalid, _)) => invalid,
             second => {
                 self.peeked = second;
                 first

@@ -38,6 +38,7 @@ pub fn row(name: &str, rest: &str) -> Option<Row> {
         "cos" => return op("S=S", Op::NATIVE_COS),
         "fract" => return op("S=S", Op::FRACT),
         "class" => return op("b=Si", Op::FCLASS),
+        "wwm" => return op("T=T", Op::STRICT_WWM),
         "addrspacecast.nonnull" => return op("p=p", Op::ADDRSPACECAST),
         "ldexp" => return Some(("S=Si", Expand(expansions::ldexp))),
         "fdiv.fast" => return Some(("f=ff", Expand(fast_division))),
@@ -107,7 +108,7 @@ pub fn row(name: &str, rest: &str) -> Option<Row> {
         "wqm.vote" => "b=b",
         "init.exec" => "=l#",
         "init.exec.from.input" => "=ii#",
-        _ => return images::row(rest),
+        _ => return images::row(rest).or_else(|| buffers::row(rest)),
     };
     named(name, pattern)
 }

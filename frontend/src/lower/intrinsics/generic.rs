@@ -56,6 +56,7 @@ pub fn row(name: &str) -> Option<Row> {
         "ptrmask" => ("T=TJ", Expand(mask_pointer)),
         "stacksave" => op("p=", Op::STACK_SAVE),
         "stackrestore" => op("=p", Op::STACK_RESTORE),
+        "returnaddress" => ("p=i#", Expand(return_address)),
         "trap" => op("=", Op::TRAP),
         "ubsantrap" => ("=c#", Expand(|lowerer, call| Ok(lowerer.emit(Op::TRAP, call, &[], 0)))),
         "debugtrap" => op("=", Op::DEBUG_TRAP),
@@ -156,6 +157,13 @@ fn mask_pointer(lowerer: &mut Lowerer, call: &Call) -> Result<Parts> {
         (builder.bitcast(call.args[0], ty.as_int()), builder.resize(call.args[1], ty.as_int(), Op::ZEXT));
     let masked = builder.binary(Op::AND, bits, mask);
     one(builder.bitcast(masked, ty))
+}
+
+fn return_address(lowerer: &mut Lowerer, call: &Call) -> Result<Parts> {
+    if lowerer.func.signature.convention.is_entry() || lowerer.immediate(call.args[0]) != 0 {
+        return one(lowerer.splat(call.ty(), 0));
+    }
+    Ok(lowerer.emit(Op::RETURN_ADDRESS, call, &[], 0))
 }
 
 fn is_constant(lowerer: &mut Lowerer, call: &Call) -> Result<Parts> {

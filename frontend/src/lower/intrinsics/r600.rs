@@ -14,6 +14,7 @@ pub fn row(name: &str) -> Option<Row> {
         "r600.group.barrier" => return op("=", Op::BARRIER),
         "r600.recipsqrt.ieee" => return op("S=S", Op::NATIVE_RSQ),
         "r600.recipsqrt.clamped" => return op("S=S", Op::RSQ_CLAMP),
+        "OpenCL.sampler.get.resource.id" => return Some(("i=x", Action::OpWith(Op::GET_OPENCL_FIELD, 6))),
         "r600.dot4" => "f=qq",
         "r600.cube" => "q=q",
         "r600.kill" => "=f",
@@ -33,12 +34,25 @@ pub fn row(name: &str) -> Option<Row> {
 /// The families whose names end with a dimension.
 fn by_last_word(name: &str) -> Option<Row> {
     let launch = |op| ("i=", Action::OpWith(op, dimension(name)));
+    let attribute = |number| ("i=p", Action::OpWith(Op::GET_IMAGE_ATTRIBUTE, number));
     Some(match name.rsplit_once('.')? {
         ("r600.read.tidig", "x" | "y" | "z") => launch(Op::WORKITEM_ID),
         ("r600.read.tgid", "x" | "y" | "z") => launch(Op::WORKGROUP_ID),
         ("r600.read.ngroups" | "r600.read.global.size" | "r600.read.local.size", "x" | "y" | "z") => {
             ("i=", Action::Expand(launch_size))
         }
+        ("AMDGPU.get.image.width", "2d" | "3d") => attribute(0),
+        ("AMDGPU.get.image.height", "2d" | "3d") => attribute(1),
+        ("AMDGPU.get.image.depth", "2d" | "3d") => attribute(2),
+        ("AMDGPU.get.image.channel.data.type", "2d" | "3d") => attribute(3),
+        ("AMDGPU.get.image.channel.order", "2d" | "3d") => attribute(4),
+        ("OpenCL.image.get.size", "2d" | "3d") => {
+            ("iii=p", Action::Expand(|lowerer, call| fields(lowerer, call, 0..3)))
+        }
+        ("OpenCL.image.get.format", "2d" | "3d") => {
+            ("ii=p", Action::Expand(|lowerer, call| fields(lowerer, call, 3..5)))
+        }
+        ("OpenCL.image.get.resource.id", "2d" | "3d") => ("i=p", Action::OpWith(Op::GET_OPENCL_FIELD, 5)),
         _ => return None,
     })
 }
@@ -56,4 +70,13 @@ fn launch_size(lowerer: &mut Lowerer, call: &Call) -> Result<Parts> {
     let access =
         Access { flags: AccessFlags::INVARIANT | AccessFlags::DEREFERENCEABLE, ..Access::new(PARAMETERS, 4, 4) };
     one(lowerer.build().memory(Op::LOAD, Type::I32, &[address], access))
+}
+
+fn fields(lowerer: &mut Lowerer, call: &Call, fields: std::ops::Range<u32>) -> Result<Parts> {
+    let mut builder = lowerer.build();
+    let read = |field| {
+        let field = builder.i32(field);
+        builder.op(Op::GET_OPENCL_FIELD, Type::I32, &[call.args[0], field])
+    };
+    Ok(fields.map(read).collect())
 }

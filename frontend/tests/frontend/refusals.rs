@@ -1,0 +1,219 @@
+use crate::lowered;
+use expect_test::{Expect, expect};
+
+fn check_all(texts: impl IntoIterator<Item = String>, expect: Expect) {
+    expect.assert_eq(&texts.into_iter().map(|text| lowered(&text)).collect::<String>());
+}
+
+/// Each line is the body of a function.
+fn check_bodies(lines: &str, expect: Expect) {
+    let header = "define void @f(i32 %a, float %x, ptr %p, i1 %c, <2 x i32> %v)";
+    check_all(lines.lines().map(|line| format!("{header} {{\n{line}\nret void }}")), expect);
+}
+
+/// Each line is a module.
+fn check_modules(lines: &str, expect: Expect) {
+    check_all(lines.lines().map(str::to_owned), expect);
+}
+
+#[test]
+fn syntax() {
+    check_bodies(
+        "%b = ad i32 %a, 1
+        %b = add i32 %a 1
+        %b = add %a, 1
+        %b = add i32 %a,
+        %b = icmp oeq i32 %a, 1
+        %b = load volatle i32, ptr %p
+        %b = load i32, ptr %p, align 3
+        %b = add i4096 0, 0
+        %b = fadd fp128 undef, undef
+        %b = store i32 0, ptr %p
+        %b = select i1 %c, i32 %a
+        %b = add i32 %a, 1, align 4",
+        expect![[r#"
+            at `ad i32 %a, 1`: expected an instruction, found `ad`
+            at `1`: expected `,`, found `1`
+            at `%a, 1`: the type `%a` is not defined
+            at `ret void }`: expected a value, found `ret`
+            at `oeq i32 %a,`: `icmp` has no such predicate
+            at `volatle i32,`: `volatle` is not expected here
+            at `align 3`: an alignment is a power of two, of at most 2^31
+            at `i4096 0, 0`: an integer type has 1 to 2047 bits
+            at `fp128 undef,`: `fp128` is not supported on AMD GPUs
+            at `%b = store i`: this instruction has no result to name
+            at `select i1 %c`: this instruction does not take 2 operands
+            at `add i32 %a,`: this instruction cannot have an alignment or an address space
+        "#]],
+    );
+}
+
+#[test]
+fn types() {
+    check_bodies(
+        "%b = add i64 %a, 1
+        %b = add float %x, %x
+        %b = fadd float %x, 1
+        %b = fadd float %x, 0.1
+        %b = fadd nsw float %x, %x
+        %b = zext i32 %a to i16
+        %b = bitcast ptr %p to i64
+        %b = select i32 %a, i32 1, i32 2
+        %b = load i32, i32 %a
+        %b = load %T, ptr %p
+        %b = getelementptr { i32 }, ptr %p, i32 0, i32 %a
+        %b = getelementptr i32, ptr %p, i32 0, i32 0
+        %b = extractvalue { i32 } undef, 1
+        %b = shufflevector <2 x i32> %v, <2 x i32> %v, <1 x i32> <i32 4>
+        %b = add <2 x i32> %v, <i32 1>
+        %b = add <2 x i32> %v, <i32 1, i32 %a>
+        %b = alloca i32
+        ret i32 0",
+        expect![[r#"
+            at `%a, 1`: `%a` has the type `i32`, not `i64`
+            at `%x, %x`: expected an integer or a vector of integers, but this has the type `float`
+            at `1`: this is no constant of the type `float`
+            at `0.1`: `float` cannot hold this number exactly
+            at `fadd nsw flo`: this instruction cannot have these flags
+            at `zext i32 %a`: `zext` cannot turn `i32` into `i16`
+            at `bitcast ptr`: `bitcast` cannot turn `ptr` into `i64`
+            at `%a, i32 1, i`: expected one `i1`, or one for each lane, but this has the type `i32`
+            at `%a`: expected a pointer, but this has the type `i32`
+            at `%T, ptr %p`: the type `%T` is not defined
+            at `%a`: expected a constant `i32` that numbers a field of `{ i32 }`
+            at `0`: `i32` has no members to index
+            at `1`: `{ i32 }` has no such member
+            at `4>`: expected `poison` or a lane below 4
+            at `<i32 1>`: `<2 x i32>` has 2 elements, but this has 1
+            at `%a>`: a constant cannot hold a local value
+            at `alloca i32`: an `alloca` must be in private memory, `addrspace(5)`
+            at `0`: expected `void`, but this has the type `i32`
+        "#]],
+    );
+}
+
+#[test]
+fn names_and_control_flow() {
+    check_bodies(
+        "%b = add i32 %missing, 1
+        %a = add i32 1, 1
+        %5 = add i32 1, 1 %3 = add i32 1, 1
+        %b = add i32 %b, 1
+        br i1 %c, label %l, label %m l: %b = add i32 1, 1 br label %m m: %d = add i32 %b, 1
+        %b = add i32 1, 1 next:
+        entry: br label %entry
+        br label %a
+        e: br i1 %c, label %l, label %m l: br label %m m: %b = phi i32 [ 1, %l ]
+        e: br label %l l: %b = phi i32 [ 1, %l ]
+        e: br i1 %c, label %l, label %l l: %b = phi i32 [ 1, %e ], [ 2, %e ]
+        e: br label %l l: %b = add i32 1, 1 %d = phi i32 [ 1, %e ]
+        switch i8 0, label %l [ i8 -1, label %l i8 255, label %l ] l:
+        ret void dead: %b = add i32 %d, 1 %d = fadd float %x, %x
+        call void @g()
+        store i32 0, ptr %p, !tbaa !9",
+        expect![[r#"
+            at `%missing, 1`: `%missing` is not defined
+            at `a = add i32`: `%a` is defined twice
+            at `3 = add i32`: numbers must increase, so this must be `%6` or above
+            at `%b, 1`: the definition of `%b` does not dominate this use
+            at `%b, 1`: the definition of `%b` does not dominate this use
+            at `next:`: the block before this does not end with `br`, `switch`, `ret` or `unreachable`
+            at `%entry`: nothing may branch to the entry block
+            at `%a`: expected the label of a block
+            at `phi i32 [ 1,`: a phi needs one entry for each of the 2 edges into its block; this has 1
+            at `1, %l ]`: this entry's block does not branch to the phi's block
+            at `2, %e ]`: the phi has another value for this block already
+            at `phi i32 [ 1,`: a phi must stand at the top of its block
+            at `255, label %`: the switch has this case already
+            at `%d, 1 %d = f`: `%d` has the type `float`, not `i32`
+            at `@g()`: `@g` is not defined or declared
+            at `!9`: the metadata `!9` is not defined
+        "#]],
+    );
+}
+
+#[test]
+fn atomics_and_calls() {
+    check_bodies(
+        r#"%b = load atomic i32, ptr %p release, align 4
+        store atomic i32 0, ptr %p seq_cst
+        %b = atomicrmw fadd ptr %p, i32 1 monotonic
+        %b = atomicrmw add ptr %p, i24 1 monotonic
+        %b = cmpxchg ptr %p, i32 0, i32 1 acquire
+        fence syncscope("cosmos") acquire
+        call void @llvm.amdgcn.no.such.thing()
+        %b = call i32 @llvm.smax.i32(i32 %a)
+        %b = call i32 @llvm.smax.i32(i32 %a, float %x)
+        %b = call float @llvm.amdgcn.workitem.id.x()
+        %b = call i32 @llvm.ctlz.i32(i32 %a, i1 %c)
+        %b = call float @llvm.amdgcn.image.load.2d.f32.i32(i32 1, i32 %a, <8 x i32> undef, i32 0, i32 0)
+        call void (i32) %p(float %x)
+        call void (...) %p(i32 1)
+        call void asm "", "=v"()
+        store ptr @llvm.trap, ptr %p"#,
+        expect![[r#"
+            at `load atomic`: an atomic load needs `atomic`, an alignment, and an ordering other than `release` or `acq_rel`
+            at `store atomic`: an atomic store needs `atomic`, an alignment, and an ordering other than `acquire` or `acq_rel`
+            at `1 monotonic`: expected a float, but this has the type `i32`
+            at `atomicrmw ad`: an atomic operation needs a type of 1, 2, 4 or 8 bytes
+            at `cmpxchg ptr`: `cmpxchg` needs two orderings other than `unordered`, and the second cannot be `release` or `acq_rel`
+            at `syncscope("c`: AMD GPUs have no synchronisation scope "cosmos"
+            at `@llvm.amdgcn`: the intrinsic `llvm.amdgcn.no.such.thing` is unknown, or is not supported
+            at `@llvm.smax.i`: `llvm.smax` takes 2 arguments, not 1
+            at `%x)`: `llvm.smax` does not take `float` here
+            at `@llvm.amdgcn`: `llvm.amdgcn.workitem.id.x` does not give `float`
+            at `%c)`: this argument of `llvm.ctlz` must be a constant
+            at `@llvm.amdgcn`: `llvm.amdgcn.image.load.2d` takes 6 arguments, not 5
+            at `%x)`: expected `i32`, but this has the type `float`
+            at `%p(i32 1)`: calls with a variable number of arguments are not supported
+            at `asm "", "=v"`: the constraints name 1 outputs and 0 inputs, which the call does not have
+            at `@llvm.trap,`: `@llvm.trap` has no address
+        "#]],
+    );
+}
+
+#[test]
+fn modules() {
+    check_modules(
+        r#"define void @f() { ret void
+        define void @f() { }
+        define void @f() { ret void } define void @f() { ret void }
+        define amdgpu_kernel i32 @k() { ret i32 0 }
+        define amdgpu_kernel void @k() { call void @k() ret void }
+        define amdgpu_kernl void @k() { ret void }
+        declare internal void @f()
+        declare void @f(float zeroext)
+        @g = global i32
+        @g = internl global i32 0
+        @g = global [2 x i32] [i32 1]
+        @g = addrspace(3) global i32 0
+        @g = addrspace(1) global i32 0 @h = global ptr @g
+        @a = alias i32, ptr @a
+        %T = type { %T }
+        %T = type { %U }
+        !0 = !{!1}
+        source_filename = "never ends
+        ret void"#,
+        expect![[r#"
+            at `{ ret void`: no `}` closes this function
+            at `}`: a function's body needs at least one block
+            at `@f() { ret v`: `@f` is defined twice
+            at `@k() { ret i`: a kernel must return `void`
+            at `@k() ret voi`: a kernel or shader cannot be called
+            at `amdgpu_kernl`: this calling convention is not supported
+            at `@f()`: a declaration must be external
+            at `float zeroex`: these attributes do not fit the type `float`
+            at `@g = global`: this needs an initialiser
+            at `internl glob`: `internl` says nothing about a variable
+            at `[i32 1]`: `[2 x i32]` has 2 elements, but this has 1
+            at `0`: local memory cannot be initialised: use `undef` or `poison`
+            at `@g`: `@g` has the type `ptr addrspace(1)`, not `ptr`
+            at `@a = alias i`: an alias must lead to a definition
+            at `%T = type {`: this type contains itself, or is nested more than 128 deep
+            at `%U }`: the type `%U` is not defined
+            at `!1}`: the metadata `!1` is not defined
+            at `"never ends`: no `"` closes this string
+            at `ret void`: expected a definition or declaration, found `ret`
+        "#]],
+    );
+}
