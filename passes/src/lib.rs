@@ -1,7 +1,7 @@
 //! Target-independent passes and analyses, a file each, and the table that runs a target's passes.
 
 pub mod analysis;
-mod bit_fields;
+pub mod bit_fields;
 pub mod canonicalize_control_flow;
 mod edit;
 pub mod improve;

@@ -81,6 +81,8 @@ named! {
         Canonical "canonical" 1 "The float is no signalling NaN, and no denormal where those are flushed.",
         Uniform "uniform" 1 "All active lanes have the same value. Not known in `simplify`.",
         SingleUse "single_use" 1 "At most one operand reads the value.",
+        Uses "uses" 1 "How many operands read the value.",
+        IsUndefined "undefined" 1 "The value is `undef`.",
         Unused "unused" 1 "Nothing reads the value.",
         UsedDwords "used_dwords" 1 "A bit for each dword of the value that is read. Only in `fold`.",
     }

@@ -16,7 +16,7 @@ pub use library::{BucketId, Library, RuleError, RuleFile, RuleSource};
 pub use machine::*;
 pub use rule::Phase;
 pub use select::ValueForms;
-pub use session::Session;
+pub use session::{Record, Session};
 
 /// The `simplify` rules that hold on every target.
 pub const GENERIC_RULES: &[RuleFile] = rule_files![

@@ -4,35 +4,43 @@ use crate::rule::Rule;
 use crate::{BucketId, Library};
 use ranchero_ir::{Error, Result};
 
-pub struct Session<'a> {
-    pub(crate) library: &'a Library,
+/// It outlasts the sessions of one function's phases.
+#[derive(Clone, Debug, Default)]
+pub struct Record {
     /// A bit for each bucket that was looked at, empty ones too: a rule added there could change the result.
     consulted: Vec<u64>,
     /// Once set to a list, it gets the number of each rule whose result is taken.
     pub fired: Option<Vec<u32>>,
-    /// A bucket did not compile.
-    failure: Option<Error>,
 }
 
-impl<'a> Session<'a> {
-    pub fn new(library: &'a Library) -> Self {
-        Session { library, consulted: Vec::new(), fired: None, failure: None }
-    }
-
+impl Record {
     pub fn consulted(&self) -> impl Iterator<Item = BucketId> {
         let bits = |(index, &word): (usize, &u64)| {
             (0..64).filter(move |bit| word >> bit & 1 != 0).map(move |bit| BucketId(index as u32 * 64 + bit))
         };
         self.consulted.iter().enumerate().filter(|(_, word)| **word != 0).flat_map(bits)
     }
+}
+
+pub struct Session<'a> {
+    pub(crate) library: &'a Library,
+    pub record: Record,
+    /// A bucket did not compile.
+    failure: Option<Error>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(library: &'a Library, record: Record) -> Self {
+        Session { library, record, failure: None }
+    }
 
     #[inline]
     pub(crate) fn rules(&mut self, id: BucketId) -> &'a [Rule] {
-        let word = id.0 as usize / 64;
-        if word >= self.consulted.len() {
-            self.consulted.resize(word + 1, 0);
+        let (consulted, word) = (&mut self.record.consulted, id.0 as usize / 64);
+        if word >= consulted.len() {
+            consulted.resize(word + 1, 0);
         }
-        self.consulted[word] |= 1 << (id.0 % 64);
+        consulted[word] |= 1 << (id.0 % 64);
         self.library.bucket(id).unwrap_or_else(|error| {
             self.failure.get_or_insert_with(|| error.clone().into());
             &[]
@@ -41,7 +49,7 @@ impl<'a> Session<'a> {
 
     #[inline]
     pub(crate) fn note_fired(&mut self, rule: &Rule) {
-        if let Some(fired) = &mut self.fired {
+        if let Some(fired) = &mut self.record.fired {
             fired.push(rule.source);
         }
     }

@@ -3,7 +3,7 @@
 use super::{Graph, Id};
 use crate::expression::{Expression, ExpressionId, Fact, Mode, Property};
 use crate::rule::{Fields, Number, Rule, TypeOf};
-use ranchero_ir::{Type, meaning, sign_extend};
+use ranchero_ir::{Op, Type, meaning, sign_extend};
 
 impl Graph<'_, '_> {
     /// `None` where a function is undefined.
@@ -45,6 +45,8 @@ impl Graph<'_, '_> {
             Fact::Canonical => facts.is_canonical.into(),
             Fact::Uniform => facts.is_uniform.into(),
             Fact::SingleUse => (facts.uses <= 1).into(),
+            Fact::Uses => facts.uses.into(),
+            Fact::IsUndefined => (node.op == Op::UNDEF).into(),
             Fact::Unused => (facts.uses == 0).into(),
             Fact::UsedDwords => facts.used_dwords.into(),
         }

@@ -250,7 +250,7 @@ impl<'a> Compiler<'a> {
 
     fn operand(&mut self, term: &'a Term<'a>, forms: Forms, ty: Type) -> Result<CodeOperand> {
         let (term, forms) = match self.form_annotation(term) {
-            Some((form, inner)) if !self.is_code(inner) => (inner, form.into()),
+            Some((form, inner)) if !self.is_code(inner) => (inner, Forms::from(form)),
             _ => (term, forms),
         };
         if let TermKind::Operation(Operation { name: Word { text: half @ ("lo" | "hi"), .. }, args, .. }) = &term.kind
