@@ -1,6 +1,6 @@
 //! Making instructions, and the walk that most passes use to replace them.
 
-use crate::{Access, Block, Flags, Function, Inst, Location, Op, Result, Type, Value};
+use crate::{Access, Block, Flags, Function, Inst, Location, Op, Result, Type, Value, sign_extend};
 use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
 
 /// Appends instructions to the end of `block`.
@@ -82,6 +82,10 @@ impl<'a> Builder<'a> {
 
     /// Truncates an integer, widens it with `extension`, or leaves it as it is.
     pub fn resize(&mut self, value: Value, ty: Type, extension: Op) -> Value {
+        if let Some(bits) = self.func.as_constant(value).filter(|_| ty.bits() <= 64 && !ty.is_vector()) {
+            let signed = sign_extend(bits, self.func[value].ty.bits()) as u64;
+            return self.func.constant(ty, if extension == Op::SEXT { signed } else { bits });
+        }
         match self.func[value].ty.bits().cmp(&ty.bits()) {
             std::cmp::Ordering::Less => self.op(extension, ty, &[value]),
             std::cmp::Ordering::Equal => value,

@@ -300,9 +300,9 @@ impl Vectors<'_> {
     /// For a memory operation or an intrinsic, which takes and gives whole registers.
     fn keep_whole(&self, b: &mut Builder, mut inst: Inst) -> Result<Lanes> {
         let (op, location, ty) = (inst.op, inst.location, inst.ty);
-        let in_registers = |ty: Type| match padded_to_dwords(ty) {
-            _ if ty.lanes() == 1 => Ok(ty.element()),
-            padded => padded.ok_or_else(|| Error::new(location, format!("`{}` cannot take {ty}", op.name()))),
+        let in_registers = |ty: Type| match ty.lanes() {
+            1 => Ok(ty.element()),
+            _ => padded_to_dwords(ty).ok_or_else(|| Error::new(location, format!("`{}` cannot take {ty}", op.name()))),
         };
         for arg in &mut inst.args {
             *arg = self.whole(b, *arg, in_registers(b.func[*arg].ty)?);
