@@ -1,0 +1,168 @@
+//! Gives each virtual register of one file the lowest physical registers that are free wherever it is live.
+
+use super::liveness::Liveness;
+use super::taken_table::TakenTable;
+use crate::machine::mir::{File, Program, Regs, Unit};
+use crate::machine::register_set::RegisterSet;
+use std::cmp::Reverse;
+
+/// The physical unit of each unit; a physical one is its own.
+pub type Assignment = Vec<u16>;
+pub const UNASSIGNED: u16 = u16::MAX;
+
+/// The registers of a file that may be handed out.
+#[derive(Clone, Copy, Debug)]
+pub struct Supply {
+    pub usable: RegisterSet,
+    /// What a call leaves as it was.
+    pub kept_by_calls: RegisterSet,
+    /// What this function must save before it writes it.
+    pub costly: RegisterSet,
+}
+
+struct Web {
+    regs: Regs,
+    alignment: u32,
+    start: u32,
+    length: u32,
+    vcc_gain: u16,
+    has_physical_hint: bool,
+}
+
+pub struct Assigner<'a> {
+    liveness: &'a Liveness,
+    file: File,
+    supply: Supply,
+    /// Pairs of units that would best share a register, sorted, each in both orders.
+    hints: Vec<(Unit, Unit)>,
+    webs: Vec<Web>,
+    /// What the physical operands and the calls take.
+    fixed: TakenTable,
+}
+
+pub struct Outcome {
+    pub used: RegisterSet,
+    /// The registers that found no place.
+    pub failed: Vec<Regs>,
+}
+
+impl<'a> Assigner<'a> {
+    pub fn new(program: &Program, liveness: &'a Liveness, file: File, supply: Supply, hints: &[(Unit, Unit)]) -> Self {
+        let in_file = hints.iter().filter(|&&(a, b)| program.file(a) == file && program.file(b) == file);
+        let mut hints: Vec<_> = in_file.flat_map(|&(a, b)| [(a, b), (b, a)]).collect();
+        hints.sort_unstable();
+        let mut fixed = TakenTable::new(liveness.point_count());
+        for unit in file.physical_units() {
+            for segment in &liveness.segments[unit as usize] {
+                fixed.take(segment.start..segment.end, RegisterSet::single(unit - file.first_unit()));
+            }
+        }
+        liveness.calls.iter().for_each(|&call| fixed.take(call..call + 1, !supply.kept_by_calls));
+        let mut this = Assigner { liveness, file, supply, hints, webs: Vec::new(), fixed };
+        for register in program.virtual_registers().filter(|register| register.file == file) {
+            let (mut start, mut length) = (u32::MAX, 0);
+            for segment in register.regs.units().flat_map(|unit| &liveness.segments[unit as usize]) {
+                start = start.min(segment.start);
+                length += segment.end - segment.start;
+            }
+            if length != 0 {
+                let (regs, alignment, vcc_gain) = (register.regs, register.alignment(), register.vcc_gain);
+                let has_physical_hint = this.hints_of(regs).any(|(_, other)| !Regs::new(other, 1).is_virtual());
+                this.webs.push(Web { regs, alignment, start, length, vcc_gain, has_physical_hint });
+            }
+        }
+        this
+    }
+
+    /// Tries a second order when the first takes more than `goal` registers.
+    pub fn run(mut self, assignment: &mut Assignment, goal: u32) -> Outcome {
+        if self.file == File::Scalar {
+            self.place_in_vcc(assignment);
+        }
+        self.webs.sort_unstable_by_key(|web| (!web.has_physical_hint, Reverse(web.regs.count), web.start));
+        if self.file == File::Scalar {
+            let mut table = std::mem::replace(&mut self.fixed, TakenTable::new(0));
+            return self.place_all(&mut table, assignment, goal);
+        }
+        let first = self.place_all(&mut self.fixed.clone(), assignment, goal);
+        if first.failed.is_empty() && first.used.end() <= goal {
+            return first;
+        }
+        let mut other = assignment.clone();
+        self.webs.iter().flat_map(|web| web.regs.units()).for_each(|unit| other[unit as usize] = UNASSIGNED);
+        self.webs.sort_unstable_by_key(|web| (!web.has_physical_hint, Reverse(web.length), web.start));
+        let second = self.place_all(&mut self.fixed.clone(), &mut other, goal);
+        let cost = |outcome: &Outcome| (outcome.failed.len(), outcome.used.end());
+        if cost(&second) < cost(&first) {
+            *assignment = other;
+            return second;
+        }
+        first
+    }
+
+    /// The short encodings of comparisons, selects and carries name VCC alone.
+    fn place_in_vcc(&mut self, assignment: &mut Assignment) {
+        let wants_vcc = |web: &mut Web| web.vcc_gain != 0 && web.regs.count == 2;
+        let mut wanting: Vec<Web> = self.webs.extract_if(.., wants_vcc).collect();
+        wanting.sort_unstable_by_key(|web| (web.length / u32::from(web.vcc_gain), web.start));
+        let mut table = std::mem::replace(&mut self.fixed, TakenTable::new(0));
+        for web in wanting {
+            if self.free_places(&table, web.regs).contains(Regs::VCC.first) {
+                self.place(&mut table, assignment, web.regs, Regs::VCC.first);
+            } else {
+                self.webs.push(web);
+            }
+        }
+        self.fixed = table;
+    }
+
+    fn place_all(&self, table: &mut TakenTable, assignment: &mut Assignment, goal: u32) -> Outcome {
+        let mut outcome = Outcome { used: RegisterSet::EMPTY, failed: Vec::new() };
+        let fitting = |registers: RegisterSet, count: u32| {
+            (1..count).fold(registers, |starts, distance| starts & registers.shifted_down(distance))
+        };
+        for web in &self.webs {
+            let count = web.regs.len();
+            let free = self.free_places(table, web.regs)
+                & fitting(self.supply.usable, count)
+                & RegisterSet::aligned(web.alignment);
+            let cheap = free & fitting(!self.supply.costly | outcome.used, count);
+            let Some(lowest) = cheap.first().or(free.first()) else {
+                outcome.failed.push(web.regs);
+                continue;
+            };
+            let highest = lowest.max(goal.max(outcome.used.end()).saturating_sub(count));
+            let hinted = self.hints_of(web.regs).find_map(|(unit, other)| {
+                let place = u32::from(assignment[other as usize]).checked_sub(self.file.first_unit())?;
+                let place = place.checked_sub(unit - web.regs.first)?;
+                let is_fixed = !Regs::new(other, 1).is_virtual();
+                (free.contains(place) && (place <= highest || is_fixed)).then_some(place)
+            });
+            outcome.used |= self.place(table, assignment, web.regs, hinted.unwrap_or(lowest));
+        }
+        outcome
+    }
+
+    #[inline]
+    fn free_places(&self, table: &TakenTable, regs: Regs) -> RegisterSet {
+        let taken = |unit: Unit| table.taken(&self.liveness.segments[unit as usize]).shifted_down(unit - regs.first);
+        !regs.units().fold(RegisterSet::EMPTY, |all, unit| all | taken(unit))
+    }
+
+    #[inline]
+    fn place(&self, table: &mut TakenTable, assignment: &mut Assignment, regs: Regs, first: u32) -> RegisterSet {
+        let mut placed = RegisterSet::EMPTY;
+        for (unit, register) in regs.units().zip(first..) {
+            assignment[unit as usize] = (self.file.first_unit() + register) as u16;
+            let single = RegisterSet::single(register);
+            self.liveness.segments[unit as usize].iter().for_each(|live| table.take(live.start..live.end, single));
+            placed |= single;
+        }
+        placed
+    }
+
+    fn hints_of(&self, regs: Regs) -> impl Iterator<Item = (Unit, Unit)> {
+        let from = &self.hints[self.hints.partition_point(|&(unit, _)| unit < regs.first)..];
+        from.iter().copied().take_while(move |&(unit, _)| unit < regs.units().end)
+    }
+}

@@ -1,0 +1,201 @@
+//! Where each unit is live.
+//!
+//! A point is the gap after an instruction, or the start of a block. An SGPR is live along the edges that
+//! the wave takes. A VGPR is live along those that a lane takes, so the two arms of a branch share VGPRs.
+
+use crate::machine::mir::{File, Inst, Kind, Program, Regs, Traits, Unit};
+use smallvec::SmallVec;
+
+/// The points `start..end`. Two segments with one `value` hold the same bits wherever they overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Segment {
+    pub start: u32,
+    pub end: u32,
+    pub value: u32,
+}
+
+/// Disjoint and in order.
+pub type Segments = SmallVec<[Segment; 2]>;
+
+pub struct Liveness {
+    pub segments: Vec<Segments>,
+    /// The first point of each block, and then the number of points.
+    pub block_starts: Vec<u32>,
+    /// The point after each call, which clobbers registers.
+    pub calls: Vec<u32>,
+}
+
+const NO_VALUE: u32 = u32::MAX;
+
+impl Liveness {
+    pub fn new(program: &Program) -> Self {
+        let unit_count = program.unit_count();
+        let mut scan = Scan {
+            program,
+            segments: vec![Segments::new(); unit_count],
+            values: vec![NO_VALUE; unit_count],
+            next_value: unit_count as u32,
+            exposed: Vec::new(),
+        };
+        let (mut block_starts, mut calls, mut point) = (Vec::with_capacity(program.blocks.len() + 1), Vec::new(), 0);
+        for (index, block) in program.blocks.iter().enumerate() {
+            let start = point;
+            block_starts.push(start);
+            for inst in &block.insts {
+                point += 1;
+                scan.visit(inst, point, index as u32, start);
+                if inst.traits.contains(Traits::CALL) {
+                    calls.push(point);
+                }
+            }
+            point += 1;
+        }
+        block_starts.push(point);
+        scan.propagate(&block_starts);
+        Liveness { segments: scan.segments, block_starts, calls }
+    }
+
+    pub fn point_count(&self) -> usize {
+        self.block_starts.last().map_or(0, |&count| count as usize)
+    }
+
+    /// How many units of the file are live at each point.
+    pub fn pressure(&self, program: &Program, file: File, counts: impl Fn(Unit) -> bool) -> Vec<i32> {
+        let mut pressure = vec![0; self.point_count() + 1];
+        for (unit, segments) in (0..).zip(&self.segments) {
+            if !segments.is_empty() && program.file(unit) == file && counts(unit) {
+                for segment in segments {
+                    pressure[segment.start as usize] += 1;
+                    pressure[segment.end as usize] -= 1;
+                }
+            }
+        }
+        let mut sum = 0;
+        for change in &mut pressure {
+            sum += *change;
+            *change = sum;
+        }
+        pressure
+    }
+}
+
+struct Scan<'a> {
+    program: &'a Program,
+    segments: Vec<Segments>,
+    /// The value that each unit was last given.
+    values: Vec<u32>,
+    next_value: u32,
+    /// Each unit that a block reads before writing it, with that block.
+    exposed: Vec<(Unit, u32)>,
+}
+
+impl Scan<'_> {
+    #[inline]
+    fn visit(&mut self, inst: &Inst, point: u32, block: u32, block_start: u32) {
+        // The sources of such an instruction stay live while it writes.
+        let end = point + u32::from(inst.traits.contains(Traits::EARLY_CLOBBER));
+        for regs in inst.uses() {
+            for unit in regs.units() {
+                match self.segments[unit as usize].last_mut() {
+                    Some(last) if last.start >= block_start => last.end = end,
+                    _ => {
+                        let value = self.incoming_value(unit);
+                        self.segments[unit as usize].push(Segment { start: block_start, end, value });
+                        if regs.is_virtual() {
+                            self.exposed.push((unit, block));
+                        }
+                    }
+                }
+            }
+        }
+        let source = inst.as_copy().map(|(_, source)| source).filter(|&source| self.is_stable(source));
+        for regs in inst.defs() {
+            for unit in regs.units() {
+                let copied = source.map_or(NO_VALUE, |source| self.values[(source.first + unit - regs.first) as usize]);
+                self.next_value += 1;
+                let value = if copied == NO_VALUE { self.next_value } else { copied };
+                self.values[unit as usize] = value;
+                let segments = &mut self.segments[unit as usize];
+                if let Some(last) = segments.last_mut() {
+                    last.end = last.end.min(point);
+                }
+                segments.push(Segment { start: point, end: point + 1, value });
+            }
+        }
+        debug_assert!(source.is_none() || inst.kind == Kind::Copy);
+    }
+
+    /// Whether the registers hold, wherever they are read, what the last write before in the layout gave them.
+    fn is_stable(&self, regs: Regs) -> bool {
+        regs.is_virtual() && !self.program.register(regs.first).is_variable
+    }
+
+    fn incoming_value(&self, unit: Unit) -> u32 {
+        let value = self.values[unit as usize];
+        if value != NO_VALUE && self.is_stable(Regs::new(unit, 1)) { value } else { unit }
+    }
+
+    /// Walks back from each exposed use to the definitions that reach it.
+    fn propagate(&mut self, block_starts: &[u32]) {
+        const NONE: u32 = u32::MAX;
+        let predecessors = File::BOTH.map(|file| self.program.predecessors(file));
+        // For each block: the unit last found live at its end, and the unit last seen in it with its last segment.
+        let mut live_out = vec![NONE; self.program.blocks.len()];
+        let mut last_segment = vec![(NONE, 0); self.program.blocks.len()];
+        let mut block_of = vec![0u32; block_starts[self.program.blocks.len()] as usize];
+        for (block, bounds) in (0..).zip(block_starts.windows(2)) {
+            block_of[bounds[0] as usize..bounds[1] as usize].fill(block);
+        }
+        let mut exposed = std::mem::take(&mut self.exposed);
+        exposed.sort_unstable();
+        let (mut pending, mut crossed, mut merged) = (Vec::new(), Vec::<u32>::new(), Vec::<Segment>::new());
+        for uses in exposed.chunk_by(|a, b| a.0 == b.0) {
+            let unit = uses[0].0;
+            if self.values[unit as usize] == NO_VALUE {
+                // Nothing writes it, so any register will do.
+                self.segments[unit as usize].clear();
+                continue;
+            }
+            let (value, predecessors) = (self.incoming_value(unit), &predecessors[self.program.file(unit) as usize]);
+            let segments = &mut self.segments[unit as usize];
+            for (index, segment) in segments.iter().enumerate() {
+                last_segment[block_of[segment.start as usize] as usize] = (unit, index);
+            }
+            pending.extend(uses.iter().map(|&(_, block)| block));
+            while let Some(block) = pending.pop() {
+                for &from in &predecessors[block as usize] {
+                    if std::mem::replace(&mut live_out[from as usize], unit) == unit {
+                        continue;
+                    }
+                    match last_segment[from as usize] {
+                        (seen, index) if seen == unit => segments[index].end = block_starts[from as usize + 1],
+                        _ => {
+                            crossed.push(from);
+                            pending.push(from);
+                        }
+                    }
+                }
+            }
+            crossed.sort_unstable();
+            let whole = |block: u32| Segment {
+                start: block_starts[block as usize],
+                end: block_starts[block as usize + 1],
+                value,
+            };
+            let mut crossed = crossed.drain(..).map(whole).peekable();
+            let mut append = |segment: Segment| match merged.last_mut() {
+                Some(last) if last.end == segment.start && last.value == segment.value => last.end = segment.end,
+                _ => merged.push(segment),
+            };
+            for &segment in segments.iter() {
+                while let Some(earlier) = crossed.next_if(|other| other.start < segment.start) {
+                    append(earlier);
+                }
+                append(segment);
+            }
+            crossed.for_each(append);
+            *segments = Segments::from_slice(&merged);
+            merged.clear();
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Register allocation: coalesce, then assign each file in turn, spilling and starting again while one does not fit.
+
+mod assign;
+mod budget;
+mod coalesce;
+mod liveness;
+mod spill;
+mod taken_table;
+mod validate;
+
+pub use assign::Assignment;
+pub use budget::Budget;
+
+use super::mir::{File, Kind, Program, Regs, Unit};
+use assign::{Assigner, Supply, UNASSIGNED};
+use liveness::Liveness;
+use ranchero_gcn_isa::Opcode;
+use ranchero_ir::{Error, Result};
+use spill::Spiller;
+
+/// Each round that spills aims lower than the last, so real code needs two or three.
+const MOST_ROUNDS: u32 = 16;
+
+pub fn run(program: &mut Program, budget: Budget) -> Result<Assignment> {
+    let mut liveness = Liveness::new(program);
+    coalesce::run(program, &mut liveness);
+    let mut failures = [0; 2];
+    for _ in 0..MOST_ROUNDS {
+        let mut assignment: Assignment = (0..program.unit_count() as Unit)
+            .map(|unit| if Regs::new(unit, 1).is_virtual() { UNASSIGNED } else { unit as u16 })
+            .collect();
+        let hints = hints(program);
+        let mut fits = |file: File| {
+            let supply = budget.supply(program, file);
+            fit(program, &liveness, file, supply, &hints, &mut assignment, &mut failures[file as usize])
+        };
+        if fits(File::Scalar) && fits(File::Vector) {
+            return Ok(assignment);
+        }
+        program.update_scratch_setup();
+        liveness = Liveness::new(program);
+    }
+    Err(Error::new(Default::default(), "the function needs more registers at once than it may use"))
+}
+
+/// Assigns the file, or spills and returns false.
+fn fit(
+    program: &mut Program,
+    liveness: &Liveness,
+    file: File,
+    supply: Supply,
+    hints: &[(Unit, Unit)],
+    assignment: &mut Assignment,
+    failures: &mut u32,
+) -> bool {
+    let counts = |unit: Unit| Regs::new(unit, 1).is_virtual() || supply.usable.contains(unit - file.first_unit());
+    let mut pressure = liveness.pressure(program, file, counts);
+    let (limit, peak) = (supply.usable.count() as i32, pressure.iter().copied().max().unwrap_or(0));
+    let clobbered = (supply.usable & !supply.kept_by_calls).count() as i32;
+    if !liveness.calls.is_empty() {
+        let results = liveness.pressure(program, file, |unit| !Regs::new(unit, 1).is_virtual() && counts(unit));
+        liveness.calls.iter().for_each(|&call| pressure[call as usize] += clobbered - results[call as usize]);
+    }
+    let mut failed = Vec::new();
+    if pressure.iter().all(|&live| live <= limit) {
+        let outcome = Assigner::new(program, liveness, file, supply, hints).run(assignment, peak as u32);
+        if outcome.failed.is_empty() {
+            return true;
+        }
+        failed = outcome.failed;
+    }
+    // The first rounds let the costs choose what to spill. Later ones also spill what found no place.
+    if *failures < 2 {
+        failed.clear();
+    }
+    *failures += 1;
+    let target = limit - (1 << (*failures).min(4)).min(limit / 3);
+    pressure.iter_mut().for_each(|live| *live = target - *live);
+    Spiller::new(program, liveness, file, pressure).run(&failed);
+    false
+}
+
+/// The pairs of units that save a move, or allow a shorter encoding, when they share a register.
+fn hints(program: &Program) -> Vec<(Unit, Unit)> {
+    let mut hints = Vec::new();
+    for inst in program.blocks.iter().flat_map(|block| &block.insts) {
+        let partner = match (inst.kind, inst.sources()) {
+            (Kind::Copy, [source]) => source,
+            (Kind::Op(Opcode::V_MAD_F32 | Opcode::V_MAD_F16 | Opcode::V_FMA_F32), [_, _, addend]) => addend,
+            (Kind::Op(Opcode::S_ADD_I32 | Opcode::S_MUL_I32), [source, constant]) if constant.constant().is_some() => {
+                source
+            }
+            _ => continue,
+        };
+        hints.extend(inst.defs().next().zip(partner.regs()).map(|(result, partner)| (result.first, partner.first)));
+    }
+    hints
+}
+
+pub fn validate(program: &Program, assignment: &Assignment, budget: Budget) -> Result<()> {
+    for file in File::BOTH {
+        if let Some(inst) = validate::first_fault(program, assignment, file, budget.supply(program, file).kept_by_calls)
+        {
+            let text = super::print::inst_text(program, inst);
+            return Err(Error::internal(
+                Default::default(),
+                format!("a register is overwritten before it is read: {text}"),
+            ));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! A function's private memory: incoming stack arguments, its own variables, spills and saved registers, in
+//! that order.
+
+use super::convention::{self, FRAME_POINTER, SCRATCH_RESOURCE, STACK_POINTER};
+use super::mir::{File, Inst, Kind, Operand, Program, Regs, Traits};
+use super::register_set::RegisterSet;
+use ranchero_gcn_isa::{Field, Modifiers, Opcode};
+use ranchero_ir::CallingConvention;
+
+pub const LANES: u32 = 64;
+/// A buffer instruction's offset is below this.
+pub const OFFSET_LIMIT: u32 = 4096;
+
+#[derive(Clone, Debug, Default)]
+pub struct Frame {
+    pub convention: CallingConvention,
+    /// For one lane.
+    pub bytes: u32,
+    /// The conventions of the functions that it calls.
+    pub callee_conventions: Vec<CallingConvention>,
+    /// It calls or allocates, so the stack pointer is above the frame.
+    pub moves_stack: bool,
+    pub uses_scratch: bool,
+    /// Where an entry function finds its wave's offset in scratch memory, and the base of flat scratch.
+    pub wave_offset: Option<Regs>,
+    pub flat_scratch_init: Option<Regs>,
+    pub spill_lanes: u32,
+    pub spill_dwords: u32,
+}
+
+impl Frame {
+    pub fn reserve(&mut self, size: u32, align: u32) -> u32 {
+        let offset = self.bytes.next_multiple_of(align.max(4));
+        self.bytes = offset + size.next_multiple_of(4);
+        self.uses_scratch = true;
+        offset
+    }
+
+    pub fn new_spill_slot(&mut self, file: File) -> u32 {
+        if file == File::Vector {
+            self.spill_dwords += 1;
+            return self.reserve(4, 4);
+        }
+        self.spill_lanes += 1;
+        self.spill_lanes - 1
+    }
+
+    /// All registers, if there are no calls.
+    pub fn kept_by_calls(&self, file: File) -> RegisterSet {
+        let kept = self.callee_conventions.iter().map(|&callee| convention::callee_saved(callee, file));
+        kept.fold(!RegisterSet::EMPTY, |all, kept| all & kept)
+    }
+
+    /// The frame's start, as the scalar offset of a buffer instruction.
+    pub fn base(&self) -> Operand {
+        match (self.convention.is_entry(), self.moves_stack) {
+            (true, _) => Operand::int(0),
+            (false, true) => FRAME_POINTER.into(),
+            (false, false) => STACK_POINTER.into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Load,
+    Store,
+}
+
+/// A dword of private memory.
+#[derive(Clone, Copy)]
+pub struct PrivateAddress {
+    pub base: Operand,
+    pub lane_address: Option<Regs>,
+    pub offset: u32,
+}
+
+impl Program {
+    pub fn access_private(&mut self, direction: Direction, data: Regs, address: PrivateAddress, out: &mut Vec<Inst>) {
+        let PrivateAddress { base, mut lane_address, mut offset } = address;
+        if offset >= OFFSET_LIMIT {
+            let (far, sum) =
+                (Operand::bits((offset - offset % OFFSET_LIMIT).into()), self.new_temporary(File::Vector, 1));
+            out.push(match lane_address {
+                Some(near) => Inst::new(Opcode::V_ADD_CO_U32, &[sum, Regs::VCC], &[far, near.into()]),
+                None => Inst::new(Opcode::V_MOV_B32, &[sum], &[far]),
+            });
+            (lane_address, offset) = (Some(sum), offset % OFFSET_LIMIT);
+        }
+        let sources = [data.into(), lane_address.map_or(Operand::None, Operand::Regs), SCRATCH_RESOURCE.into(), base];
+        let inst = match direction {
+            Direction::Store => Inst::new(Opcode::BUFFER_STORE_DWORD, &[], &sources),
+            Direction::Load => Inst::new(Opcode::BUFFER_LOAD_DWORD, &[data], &sources[1..]),
+        };
+        let modifiers = Modifiers::NONE.with(Field::OFFSET, offset).with(Field::OFFEN, lane_address.is_some().into());
+        self.frame.uses_scratch = true;
+        out.push(inst.with_modifiers(modifiers.0));
+    }
+
+    /// Moves one register to or from its spill slot.
+    pub fn spill(&mut self, direction: Direction, slot: u32, register: Regs, out: &mut Vec<Inst>) {
+        if self.file(register.first) == File::Vector {
+            let address = PrivateAddress { base: self.frame.base(), lane_address: None, offset: slot };
+            return self.access_private(direction, register, address, out);
+        }
+        let inst = match direction {
+            Direction::Store => Inst::pseudo(Kind::SaveLane, &[], &[register.into()]),
+            Direction::Load => Inst::pseudo(Kind::LoadLane, &[register], &[]),
+        };
+        out.push(inst.with_modifiers(slot));
+    }
+
+    /// Keeps the registers that the scratch set-up reads live until it.
+    pub fn update_scratch_setup(&mut self) {
+        let inputs = [self.frame.wave_offset.filter(|_| self.frame.uses_scratch), self.frame.flat_scratch_init];
+        let inputs: Vec<Operand> = inputs.into_iter().flatten().map(Operand::Regs).collect();
+        if let Some(setup) = self.blocks[0].insts.iter_mut().find(|inst| inst.kind == Kind::SetUpScratch) {
+            *setup = Inst::pseudo(Kind::SetUpScratch, &[], &inputs).with_traits(Traits::FENCE);
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! From Selected SSA to the Machine form: legal operands, exec masks, the memory model and the ABI.
+
+mod assembly;
+mod calls;
+mod control_flow;
+mod entry;
+mod exec_plan;
+mod instruction;
+mod materialize;
+mod memory_model;
+mod phis;
+mod stack;
+mod waterfall;
+
+use super::frame::Frame;
+use super::mir::{self, File, Inst, Kind, Label, Operand, Program, Regs, Traits, Unit};
+use crate::FunctionPlan;
+use crate::select::Bank;
+use cranelift_entity::SecondaryMap;
+use ranchero_gcn_emit::{Resources, Target};
+use ranchero_gcn_isa::{Opcode, Processor};
+use ranchero_ir::{Block, Error, Function, Op, Result, Value};
+use ranchero_passes::analysis::divergence::Divergence;
+
+pub use assembly::Assembly;
+
+pub struct Lowering<'a> {
+    func: &'a Function,
+    banks: &'a SecondaryMap<Value, Bank>,
+    divergence: &'a Divergence,
+    target: Target,
+    processor: &'a Processor,
+    plan: &'a FunctionPlan,
+    resources: &'a mut Resources,
+    program: Program,
+    locations: SecondaryMap<Value, Operand>,
+    /// A phi's variable, or an instruction's second result.
+    side_registers: SecondaryMap<Value, Option<Regs>>,
+    exec_plan: SecondaryMap<Block, exec_plan::BlockPlan>,
+    masks: SecondaryMap<Block, control_flow::Masks>,
+    mask_phis: SecondaryMap<Value, phis::MaskPhi>,
+    /// The index of the block that each label names.
+    labels: Vec<u32>,
+    block: Block,
+    /// The block being filled, and the first unit that was made in it.
+    current: mir::Block,
+    first_unit: Unit,
+    /// It lies on one of the edges that leave `block`.
+    is_on_edge: bool,
+    /// The instruction whose flag is in SCC, and what is in M0.
+    scc_holds: Option<Value>,
+    m0: instruction::M0State,
+    materialized: materialize::Cache,
+    entry: entry::EntryState,
+    assemblies: Vec<Assembly>,
+}
+
+pub fn run(unit: &mut crate::Unit) -> Result<()> {
+    let func = &unit.func;
+    let Some(divergence) = &unit.select.divergence else {
+        return Err(Error::internal(Default::default(), "lowering needs the divergence analysis"));
+    };
+    let moves_stack = func.insts().any(|value| matches!(func[value].op, Op::CALL | Op::STACK_ALLOC | Op::STACK_SAVE));
+    let frame = Frame { convention: func.signature.convention, moves_stack, ..Frame::default() };
+    let entry = entry::EntryState::new(func, unit.kernarg_abi());
+    let mut lowering = Lowering {
+        func,
+        banks: &unit.select.banks,
+        divergence,
+        target: unit.target,
+        processor: &unit.target.processor,
+        plan: &unit.plan,
+        resources: &mut unit.code.resources,
+        program: Program::new(frame, func.values.len()),
+        locations: func.value_table(Operand::None),
+        side_registers: func.value_table(None),
+        exec_plan: exec_plan::plan(func, divergence),
+        masks: SecondaryMap::new(),
+        mask_phis: SecondaryMap::new(),
+        labels: vec![u32::MAX; func.blocks.len()],
+        block: func.entry(),
+        current: mir::Block::default(),
+        first_unit: 0,
+        is_on_edge: false,
+        scc_holds: None,
+        m0: Default::default(),
+        materialized: Default::default(),
+        entry,
+        assemblies: Vec::new(),
+    };
+    lowering.lower_function()?;
+    unit.machine.program = lowering.program;
+    unit.machine.assemblies = lowering.assemblies;
+    Ok(())
+}
+
+impl Lowering<'_> {
+    fn lower_function(&mut self) -> Result<()> {
+        self.lay_out_frame()?;
+        for &block in &self.divergence.order.blocks {
+            (self.block, self.is_on_edge) = (block, false);
+            self.enter_block(block);
+            self.materialized.note_start_of(block, self.first_unit);
+            self.current.insts.reserve(self.func[block].insts.len() * 5 / 4 + 4);
+            for &value in &self.func[block].insts {
+                self.lower(value)?;
+            }
+            self.materialized.note_end_of(block, self.program.blocks.len());
+        }
+        self.program.blocks.push(std::mem::take(&mut self.current));
+        for block in &mut self.program.blocks {
+            let branches = block.insts.iter_mut().rev().take_while(|inst| matches!(inst.kind, Kind::Branch(_)));
+            for label in branches.map(|inst| &mut inst.modifiers).chain(&mut block.lane_successors) {
+                *label = self.labels[*label as usize];
+            }
+        }
+        self.set_lds_limit_once();
+        self.receive_inputs();
+        Ok(())
+    }
+
+    fn lower(&mut self, value: Value) -> Result<()> {
+        let inst = &self.func[value];
+        if let Some(opcode) = Opcode::from_op(inst.op) {
+            self.lower_instruction(value, opcode);
+            return Ok(());
+        }
+        match inst.op {
+            Op::PHI => self.lower_phi(value),
+            Op::COPY | Op::FREEZE => self.lower_copy(value),
+            Op::BUILD => self.lower_build(value),
+            Op::EXTRACT => self.lower_extract(value),
+            Op::PROJECT => self.lower_project(value),
+            Op::ACTIVE_LANES => self.locations[value] = Regs::EXEC.into(),
+            // An address is made where it is used.
+            Op::SYMBOL => {}
+            Op::CALL => return self.lower_call(value),
+            Op::INLINE_ASM => return self.lower_assembly(value),
+            Op::STACK_ALLOC | Op::STACK_SAVE | Op::STACK_RESTORE | Op::FRAME_BASE => self.lower_stack_operation(value),
+            Op::FENCE | Op::BARRIER | Op::WAVE_BARRIER => self.lower_synchronization(value),
+            Op::TRAP | Op::DEBUG_TRAP => self.lower_trap(value),
+            Op::JUMP | Op::BRANCH | Op::RETURN | Op::UNREACHABLE => return self.terminate(self.block, value),
+            _ => return self.lower_input(value),
+        }
+        Ok(())
+    }
+
+    /// A value that needs no move stays where it is, and each user takes it to the file that it needs.
+    fn lower_copy(&mut self, value: Value) {
+        let arg = self.func[value].args[0];
+        let is_floating = self.func[arg].op.is_floating();
+        self.locations[value] = match (self.bank(value), self.bank(arg)) {
+            (Bank::Scc, _) => return,
+            (Bank::Mask, _) => self.mask_operand(arg),
+            (_, Bank::Scalar) => self.operand(arg),
+            (Bank::Vector, Bank::Vector) => self.operand(arg),
+            _ if is_floating => self.operand(arg),
+            (bank, _) => {
+                let result = self.define(value);
+                return self.copy_value(result, bank, arg);
+            }
+        };
+        if self.locations[value] == Regs::EXEC.into() {
+            let result = self.define(value);
+            self.copy(result, Regs::EXEC.into());
+        }
+    }
+
+    fn lower_build(&mut self, value: Value) {
+        let (result, mut offset) = (self.define(value), 0);
+        for &arg in &self.func[value].args {
+            let count = self.shape(arg).1.min(result.len() - offset);
+            let mut source = self.operand(arg);
+            // One zero can then be the upper half of many pairs.
+            if source == Operand::int(0) && count == 1 && self.program.is_vector(result.into()) {
+                source = self.in_file(File::Vector, source, 1).into();
+            }
+            self.copy(result.part(offset, count), source);
+            offset += count;
+        }
+    }
+
+    fn lower_extract(&mut self, value: Value) {
+        let (inst, (file, count)) = (&self.func[value], self.shape(value));
+        let part = self.operand(inst.args[0]).part(self.func[inst.args[1]].imm as u32, count);
+        let is_usable = part.regs().is_none_or(|regs| {
+            let start = if regs.is_virtual() { self.program.register(regs.first).regs.first } else { 0 };
+            let home = self.program.file(regs.first);
+            (regs.first - start).is_multiple_of(home.alignment(count))
+                && (home == File::Scalar || file == File::Vector)
+                && !regs.overlaps(Regs::EXEC)
+        });
+        self.locations[value] = part;
+        if !is_usable {
+            let result = self.define(value);
+            self.copy(result, part);
+        }
+    }
+
+    fn lower_project(&mut self, value: Value) {
+        let (tuple, index) = (self.func[value].args[0], self.func[self.func[value].args[1]].imm as usize);
+        let location = match self.entry.tuples.get(&tuple) {
+            Some(results) => results[index].into(),
+            None if index == 0 => self.locations[tuple],
+            None => self.side_registers[tuple].map_or(Operand::None, Operand::Regs),
+        };
+        self.place(value, location);
+    }
+
+    /// Lets `value` be `location`, or a copy of it if that is a VGPR and the value is scalar.
+    fn place(&mut self, value: Value, location: Operand) {
+        self.locations[value] = location;
+        if self.bank(value) != Bank::Vector && self.program.is_vector(location) {
+            let result = self.define(value);
+            self.copy(result, location);
+        }
+    }
+
+    #[inline]
+    fn bank(&self, value: Value) -> Bank {
+        self.banks[value]
+    }
+
+    #[inline]
+    fn shape(&self, value: Value) -> (File, u32) {
+        let count = self.func[value].ty.dword_count().max(1);
+        match self.bank(value) {
+            _ if self.func[value].op.is_floating() => (File::Scalar, count),
+            Bank::Vector => (File::Vector, count),
+            Bank::Mask => (File::Scalar, 2),
+            Bank::Scalar | Bank::Scc => (File::Scalar, count),
+        }
+    }
+
+    /// Gives the value a new register.
+    fn define(&mut self, value: Value) -> Regs {
+        let (file, count) = self.shape(value);
+        let regs = self.program.new_register(file, count);
+        self.locations[value] = regs.into();
+        regs
+    }
+
+    #[inline]
+    fn operand(&mut self, value: Value) -> Operand {
+        match self.func[value].op {
+            Op::CONST => Operand::bits(self.func[value].imm),
+            Op::SYMBOL => self.shared_address(value).into(),
+            _ => self.locations[value],
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, inst: Inst) {
+        if inst.traits.contains(Traits::WRITES_SCC) {
+            self.scc_holds = None;
+        }
+        self.current.insts.push(inst);
+    }
+
+    fn emit(&mut self, opcode: Opcode, defs: &[Regs], uses: &[Operand]) {
+        self.push(Inst::new(opcode, defs, uses));
+    }
+
+    /// Emits an instruction with one result, in a new register.
+    fn compute(&mut self, opcode: Opcode, uses: &[Operand]) -> Regs {
+        let (file, count) = instruction::result_shape(opcode.results()[0]);
+        let result = self.program.new_register(file, count);
+        self.emit(opcode, &[result], uses);
+        result
+    }
+
+    fn new_label(&mut self) -> Label {
+        self.labels.push(u32::MAX);
+        Label(self.labels.len() as u32 - 1)
+    }
+
+    fn start_block(&mut self, label: Label) {
+        if label != Label::of(self.func.entry()) {
+            self.program.blocks.push(std::mem::take(&mut self.current));
+        }
+        self.labels[label.0 as usize] = self.program.blocks.len() as u32;
+        self.current.depth = self.divergence.loops.depth(self.block);
+        self.first_unit = self.program.unit_count() as Unit;
+        self.scc_holds = None;
+        self.m0.holds = Operand::None;
+    }
+
+    fn add_lane_edge(&mut self, to: Label) {
+        self.current.lane_successors.push(to.0);
+    }
+}
