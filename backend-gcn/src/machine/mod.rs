@@ -4,21 +4,37 @@ mod allocate;
 mod convention;
 mod finish;
 mod frame;
+mod liveness;
 mod lower;
 mod mir;
 mod print;
 mod register_set;
+mod schedule;
 
 use crate::Unit;
 use allocate::Budget;
+use liveness::Liveness;
 use ranchero_ir::Result;
 use ranchero_passes::table::{Form, Pass};
 
 pub const PASSES: &[Pass<Unit>] = &[
     Pass::required("lower", Form::Machine, lower::run),
+    Pass::required("coalesce", Form::Machine, |unit| {
+        let mut liveness = unit.machine.take_liveness();
+        allocate::coalesce::run(&mut unit.machine.program, &mut liveness);
+        unit.machine.liveness = Some(liveness);
+        Ok(())
+    }),
+    Pass::optional("schedule", Form::Machine, |unit| {
+        let (liveness, budget) = (unit.machine.take_liveness(), Budget::new(unit));
+        let has_changed =
+            schedule::run(&mut unit.machine.program, &liveness, &unit.func, &unit.target.processor, budget);
+        unit.machine.liveness = (!has_changed).then_some(liveness);
+        Ok(())
+    }),
     Pass::required("allocate-registers", Form::Machine, |unit| {
-        let budget = Budget::new(unit);
-        unit.machine.assignment = allocate::run(&mut unit.machine.program, budget)?;
+        let (liveness, budget) = (unit.machine.take_liveness(), Budget::new(unit));
+        unit.machine.assignment = allocate::run(&mut unit.machine.program, liveness, budget)?;
         Ok(())
     }),
     Pass::required("write-registers", Form::Allocated, finish::run),
@@ -36,8 +52,16 @@ pub const PASSES: &[Pass<Unit>] = &[
 pub struct State {
     program: mir::Program,
     assemblies: Vec<lower::Assembly>,
+    /// Kept from pass to pass for as long as it describes the program.
+    liveness: Option<Liveness>,
     /// Empty until registers are allocated.
     assignment: allocate::Assignment,
+}
+
+impl State {
+    fn take_liveness(&mut self) -> Liveness {
+        self.liveness.take().unwrap_or_else(|| Liveness::new(&self.program))
+    }
 }
 
 pub fn print(unit: &Unit, form: Form) -> String {

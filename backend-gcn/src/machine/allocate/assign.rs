@@ -1,7 +1,7 @@
 //! Gives each virtual register of one file the lowest physical registers that are free wherever it is live.
 
-use super::liveness::Liveness;
 use super::taken_table::TakenTable;
+use crate::machine::liveness::Liveness;
 use crate::machine::mir::{File, Program, Regs, Unit};
 use crate::machine::register_set::RegisterSet;
 use std::cmp::Reverse;

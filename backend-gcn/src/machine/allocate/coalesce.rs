@@ -1,7 +1,7 @@
 //! Removes copies by placing one virtual register inside another, wherever the two never hold different
 //! values at once. Afterwards a register may have many definitions.
 
-use super::liveness::{Liveness, Segment, Segments};
+use crate::machine::liveness::{Liveness, Segment, Segments};
 use crate::machine::mir::{Kind, Operand, Program, Regs, Unit};
 use std::cmp::Reverse;
 

@@ -1,9 +1,8 @@
-//! Register allocation: coalesce, then assign each file in turn, spilling and starting again while one does not fit.
+//! Register allocation: assign each file in turn, spilling and starting again while one does not fit.
 
 mod assign;
 mod budget;
-mod coalesce;
-mod liveness;
+pub mod coalesce;
 mod spill;
 mod taken_table;
 mod validate;
@@ -11,9 +10,9 @@ mod validate;
 pub use assign::Assignment;
 pub use budget::Budget;
 
+use super::liveness::Liveness;
 use super::mir::{File, Kind, Program, Regs, Unit};
 use assign::{Assigner, Supply, UNASSIGNED};
-use liveness::Liveness;
 use ranchero_gcn_isa::Opcode;
 use ranchero_ir::{Error, Result};
 use spill::Spiller;
@@ -21,9 +20,7 @@ use spill::Spiller;
 /// Each round that spills aims lower than the last, so real code needs two or three.
 const MOST_ROUNDS: u32 = 16;
 
-pub fn run(program: &mut Program, budget: Budget) -> Result<Assignment> {
-    let mut liveness = Liveness::new(program);
-    coalesce::run(program, &mut liveness);
+pub fn run(program: &mut Program, mut liveness: Liveness, budget: Budget) -> Result<Assignment> {
     let mut failures = [0; 2];
     for _ in 0..MOST_ROUNDS {
         let mut assignment: Assignment = (0..program.unit_count() as Unit)

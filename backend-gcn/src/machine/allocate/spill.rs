@@ -3,8 +3,8 @@
 //!
 //! Every store follows a definition and every load precedes a use, so both run under the right exec mask.
 
-use super::liveness::Liveness;
 use crate::machine::frame::Direction;
+use crate::machine::liveness::Liveness;
 use crate::machine::mir::{File, Inst, Kind, Operand, Program, Regs, Unit};
 use ranchero_gcn_isa::Opcode;
 use std::cmp::Reverse;

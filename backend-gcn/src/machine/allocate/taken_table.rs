@@ -1,7 +1,7 @@
 //! Which physical registers are taken at each point, with a summary for each run of points so that a long
 //! live range costs little to look up.
 
-use super::liveness::Segment;
+use crate::machine::liveness::Segment;
 use crate::machine::register_set::RegisterSet;
 use std::ops::Range;
 
