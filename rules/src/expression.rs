@@ -60,6 +60,7 @@ named! {
     Mode {
         FlushF32 "flush_f32" 0 "Denormal `f32` operands and results become zero.",
         FlushF16F64 "flush_f16_f64" 0 "Denormal `f16` and `f64` operands and results become zero.",
+        ShaderStage "shader_stage" 0 "1 in a pixel shader, 2 in a vertex shader, 3 in a geometry shader, and otherwise 0.",
         Ieee "ieee" 0 "The hardware's IEEE mode is on, as it is outside shaders.",
     }
 }
@@ -116,6 +117,7 @@ named! {
         Log2 "log2" 1 "The place of the highest set bit.",
         Popcount "popcount" 1 "How many bits are set.",
         TrailingZeros "trailing_zeros" 1 "The place of the lowest set bit.",
+        Deposit "deposit" 2 "The low bits of the first, put in order where the second has its set bits.",
         IsPowerOf2 "is_power_of_2" 1 "Exactly one bit is set.",
         FitsSigned "fits_signed" 2 "The first fits in as many bits as the second says, with a sign.",
         FitsUnsigned "fits_unsigned" 2 "The same with no sign.",
@@ -157,6 +159,10 @@ impl Arithmetic {
             Arithmetic::Log2 => a.checked_ilog2()?.into(),
             Arithmetic::Popcount => a.count_ones().into(),
             Arithmetic::TrailingZeros => a.trailing_zeros().into(),
+            Arithmetic::Deposit => {
+                let places = (0..64).filter(|place| b >> place & 1 != 0);
+                places.zip(0..).fold(0, |bits, (place, index)| bits | (a >> index & 1) << place)
+            }
             Arithmetic::IsPowerOf2 => (a > 0 && a & (a - 1) == 0).into(),
             Arithmetic::FitsSigned => matches!(a >> count(b.wrapping_sub(1))?, 0 | -1).into(),
             Arithmetic::FitsUnsigned => (a >> count(b)? == 0).into(),

@@ -3,10 +3,10 @@
 //! instruction that has rules go into the e-graph.
 
 use crate::graph::{Graph, Id, Node};
-use crate::rule::{Rule, Step, op_bit};
+use crate::rule::{Rule, SPREAD, Step, op_bit};
 use crate::{BucketId, Form, Phase, Session, ValueForms};
 use cranelift_entity::SecondaryMap;
-use ranchero_ir::{Args, Builder, Function, Op, Result, Rewrite, Value};
+use ranchero_ir::{Args, Block, Builder, Function, Op, Result, Rewrite, Type, Value};
 use rustc_hash::FxHashMap;
 
 const MAX_ROUNDS: u32 = 4;
@@ -27,9 +27,17 @@ impl Session<'_> {
             if !func.insts().any(|value| !self.candidates(func, value).is_empty()) {
                 break;
             }
-            let uses = count_uses(func);
+            let (uses, homes) = (count_uses(func), func.defining_blocks());
             let graph = Graph::new(self, Phase::Fold, func);
-            let mut folder = Folder { graph, uses, forms, values: FxHashMap::default(), has_folded: false };
+            let mut folder = Folder {
+                graph,
+                uses,
+                forms,
+                values: FxHashMap::default(),
+                has_folded: false,
+                has_spread: false,
+                homes,
+            };
             func.rewrite(|builder, value| Ok(folder.fold(builder, value)))?;
             if !folder.has_folded {
                 break;
@@ -76,24 +84,39 @@ fn count_uses(func: &Function) -> SecondaryMap<Value, Use> {
     uses
 }
 
+/// The operand of a `build` of dwords that an `extract` of one dword reads.
+fn joined_part(func: &Function, value: Value) -> Option<Value> {
+    let &[whole, index] = &func[value].args[..] else { return None };
+    let is_of_dwords = func[whole].op == Op::BUILD && func[whole].args.len() as u32 == func[whole].ty.dword_count();
+    let is_dword = func[value].op == Op::EXTRACT && func[value].ty.dword_count() == 1;
+    (is_of_dwords && is_dword)
+        .then(|| func[whole].args[func[index].imm as usize])
+        .filter(|&part| func[part].op != Op::CONST)
+}
+
 struct Folder<'a, 'l> {
     graph: Graph<'a, 'l>,
     uses: SecondaryMap<Value, Use>,
     forms: &'a mut ValueForms,
     /// The instruction that each imported class is.
     values: FxHashMap<Id, Value>,
+    homes: SecondaryMap<Value, Block>,
     has_folded: bool,
+    has_spread: bool,
 }
 
 impl Folder<'_, '_> {
     fn fold(&mut self, builder: &mut Builder, value: Value) -> Rewrite {
+        if let Some(part) = self.has_spread.then(|| joined_part(builder.func, value)).flatten() {
+            return Rewrite::Replace(part);
+        }
         let rules = self.graph.session.candidates(builder.func, value);
         if rules.is_empty() || self.uses[value].is_projected {
             return Rewrite::Keep;
         }
         let inner_op = |step: &Step| if let Step::Node { slot: 1.., op, .. } = *step { op_bit(op) } else { 0 };
         let visible = rules.iter().flat_map(|rule| &rule.steps).fold(0, |ops, step| ops | inner_op(step));
-        let root = self.import(builder.func, value, visible, 0);
+        let root = self.import(builder, value, visible, 0);
         self.graph.refuel();
         let form = self.forms[value];
         let Some(new) = self.graph.rewrite(root).filter(|&new| {
@@ -110,14 +133,16 @@ impl Folder<'_, '_> {
         Rewrite::Replace(new)
     }
 
-    fn import(&mut self, func: &Function, value: Value, visible: u64, depth: u32) -> Id {
-        let inst = &func[value];
+    /// Patterns see only into the root's block, where the same lanes are active.
+    fn import(&mut self, at: &Builder, value: Value, visible: u64, depth: u32) -> Id {
+        let inst = &at.func[value];
         if inst.op.is_floating() {
             return self.graph.insert(Node::of(inst, Default::default()));
         }
-        let is_open = depth == 0 || depth < MAX_PATTERN_DEPTH && visible & op_bit(inst.op) != 0 && inst.op != Op::PHI;
+        let is_near = depth < MAX_PATTERN_DEPTH && self.homes[value] == at.block && inst.op != Op::PHI;
+        let is_open = depth == 0 || is_near && visible & op_bit(inst.op) != 0;
         let node = match is_open {
-            true => Node::of(inst, inst.args.iter().map(|&arg| self.import(func, arg, visible, depth + 1)).collect()),
+            true => Node::of(inst, inst.args.iter().map(|&arg| self.import(at, arg, visible, depth + 1)).collect()),
             false => Node::new(Op::PARAM, inst.ty, &[]),
         };
         let class = self.graph.insert(node.pinned_to(value));
@@ -135,6 +160,9 @@ impl Folder<'_, '_> {
         if let Some(&value) = self.values.get(&class) {
             return forms.contains(self.forms[value]);
         }
+        if node.op == SPREAD {
+            return self.graph.as_constant(node.args[1]).is_some() && self.fits(node.args[0], forms, plumbing);
+        }
         match self.graph.session.library.machine().signature(node.op).filter(|_| !node.op.is_floating()) {
             Some(signature) => {
                 let mut sources = node.args.iter().zip(&signature.sources);
@@ -148,18 +176,39 @@ impl Folder<'_, '_> {
         }
     }
 
+    fn spread(&mut self, builder: &mut Builder, node: &Node, form: Form) -> Value {
+        let (narrow, kept) = (self.define(builder, node.args[0], form), self.graph.node(node.args[1]).imm);
+        let mut dwords = Args::new();
+        for dword in 0..node.ty.dword_count() {
+            let index = builder.i32((kept & ranchero_ir::low_bits(dword)).count_ones());
+            dwords.push(match kept.checked_shr(dword).unwrap_or(0) & 1 {
+                0 => builder.func.undef(Type::I32),
+                _ if kept.is_power_of_two() => narrow,
+                _ => builder.op(Op::EXTRACT, Type::I32, &[narrow, index]),
+            });
+        }
+        let whole = builder.op(Op::BUILD, node.ty, &dwords);
+        for &value in dwords.iter().chain([&whole]) {
+            (self.forms[value], self.uses[value]) = (form, Use { count: 2, dwords: u32::MAX, is_projected: false });
+        }
+        self.has_spread = true;
+        whole
+    }
+
     fn define(&mut self, builder: &mut Builder, class: Id, plumbing: Form) -> Value {
         let node = self.graph.node(class).clone();
         match (node.op, self.values.get(&class)) {
             (_, Some(&value)) => value,
             (Op::CONST, _) => builder.func.constant(node.ty, node.imm),
             (Op::UNDEF, _) => builder.func.undef(node.ty),
+            (SPREAD, _) => self.spread(builder, &node, plumbing),
             _ => {
                 let args: Args = node.args.iter().map(|&arg| self.define(builder, arg, plumbing)).collect();
                 args.iter().for_each(|&arg| {
                     self.uses[arg] = Use { count: self.uses[arg].count + 1, dwords: u32::MAX, ..self.uses[arg] }
                 });
                 let value = builder.push(node.to_inst(args, builder.location));
+                self.homes[value] = builder.block;
                 let signature = self.graph.session.library.machine().signature(node.op);
                 self.forms[value] =
                     signature.and_then(|signature| Some(signature.results.first()?.0)).unwrap_or(plumbing);

@@ -83,7 +83,7 @@ pub struct Library {
 impl Library {
     /// Earlier files and rules are tried first. The rules named in `disabled` are left out.
     pub fn new(machine: Arc<dyn Machine>, files: Vec<RuleFile>, disabled: &[String]) -> Result<Library, RuleError> {
-        let (mut helpers, mut sources, mut roots) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut helpers, mut sources, mut roots) = (vec!["spread".to_owned()], Vec::new(), Vec::new());
         for (index, file) in files.iter().enumerate() {
             let mut phase = None;
             for statement in statements(&file.text) {

@@ -13,9 +13,9 @@ pub const MAX_FORMS: usize = 8;
 /// The cost of a plain instruction, such as a copy of one dword.
 pub const COPY_COST: i16 = 16;
 
-/// A set of forms, a bit for each.
+/// A set of forms, a bit for each. The upper byte is a second set, for a value that can have none of the first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Forms(pub u8);
+pub struct Forms(pub u16);
 
 impl Forms {
     pub const fn of(forms: &[Form]) -> Forms {
@@ -29,12 +29,21 @@ impl Forms {
         Forms(self.0 | 1 << form.0)
     }
 
+    pub const fn or_else(self, last_resort: Form) -> Forms {
+        Forms(self.0 | 0x100 << last_resort.0)
+    }
+
+    pub const fn last_resort(self) -> Forms {
+        Forms(self.0 >> 8)
+    }
+
     pub const fn contains(self, form: Form) -> bool {
-        self.0 >> form.0 & 1 != 0
+        self.0 >> form.0 & 0x101 != 0
     }
 
     #[inline]
     pub fn iter(mut self) -> impl Iterator<Item = Form> {
+        self.0 &= 0xff;
         std::iter::from_fn(move || {
             let first = (self.0 != 0).then(|| Form(self.0.trailing_zeros() as u8));
             self.0 &= self.0.wrapping_sub(1);

@@ -149,6 +149,8 @@ pub enum CodeOperand {
 pub enum TypeOf {
     Fixed(Type),
     Slot(Slot),
+    /// `dwords={n}`: a tuple of that many.
+    Dwords(ExpressionId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -201,6 +203,9 @@ const FIRST_HELPER: u16 = 4096;
 pub fn helper_op(index: usize) -> Op {
     Op::machine(FIRST_HELPER + index as u16)
 }
+
+/// `(spread x m)` in a fold: the root's dwords, of which `x` has those with a bit in `m`. The others are undefined.
+pub const SPREAD: Op = Op::machine(FIRST_HELPER);
 
 /// Helpers are numbered above every machine's opcodes.
 #[inline]

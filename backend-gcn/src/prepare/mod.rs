@@ -34,7 +34,7 @@ macro_rules! infallible {
 
 pub const PASSES: &[Pass<Unit>] = &[
     Pass::required("inline-calls", Form::Source, inline_calls),
-    Pass::required("pack-image-operands", Form::Source, crate::select::pack_image_operands),
+    Pass::required("pack-operands", Form::Source, crate::select::pack_operands),
     Pass::required("expand-memory-intrinsics", Form::Source, with_limits!(legalize::expand_memory_intrinsics)),
     Pass::optional("promote-stack-slots", Form::Source, promote_stack_slots),
     Pass::optional("infer-address-spaces", Form::Source, |unit| improve::infer_address_spaces(&mut unit.func)),

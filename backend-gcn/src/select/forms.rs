@@ -71,6 +71,7 @@ pub fn of_input(op: Op) -> Option<Signature> {
         | Op::DISPATCH_ID
         | Op::SCRATCH_RESOURCE
         | Op::FRAME_BASE
+        | Op::GROUP_STATIC_SIZE
         | Op::SYMBOL => plain(Some(SCALAR), []),
         _ => return None,
     })
@@ -86,6 +87,13 @@ pub fn of_kept(func: &Function, value: Value, is_uniform: &dyn Fn(Value) -> bool
         Op::BRANCH => plain(None, [Forms::of(&[SCC, MASK])]),
         Op::PARAM | Op::STACK_SAVE => plain(Some(by_uniformity), []),
         Op::PROJECT => plain(Some(if inst.ty == Type::I1 { MASK } else { by_uniformity }), [Forms(!0), DATA]),
+        Op::RETURN_ADDRESS => plain(Some(SCALAR), []),
+        Op::KILL | Op::DEMOTE => plain(None, [MASK.into()]),
+        Op::PS_LIVE | Op::LIVE_MASK => plain(Some(MASK), []),
+        Op::WQM | Op::SOFT_WQM | Op::STRICT_WQM | Op::STRICT_WWM | Op::SET_INACTIVE if inst.ty != Type::I1 => {
+            plain(Some(VECTOR), operands.map(|_| DATA))
+        }
+        Op::INIT_EXEC | Op::INIT_EXEC_FROM_INPUT | Op::END_PROGRAM => plain(None, operands.map(|_| SCALAR.into())),
         Op::STACK_ALLOC => plain(Some(SCALAR), [DATA]),
         Op::STACK_RESTORE => plain(None, [DATA]),
         Op::CALL => {

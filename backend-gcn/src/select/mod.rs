@@ -1,12 +1,12 @@
 //! The second part of the table: instruction selection and folding, by rules.
 
 mod forms;
-mod images;
 mod modifier;
 mod opcode_table;
+mod packing;
 
 pub use forms::Bank;
-pub use images::pack_operands as pack_image_operands;
+pub use packing::run as pack_operands;
 
 use crate::{Unit, divergence_sources};
 use cranelift_entity::SecondaryMap;
@@ -41,6 +41,8 @@ const RULES: &[RuleFile] = rule_files![
     "rules/floats.rules",
     "rules/addresses.rules",
     "rules/memory.rules",
+    "rules/buffers.rules",
+    "rules/shaders.rules",
     "rules/intrinsics.rules",
     "rules/folds.rules",
 ];
@@ -82,7 +84,7 @@ pub fn simplify(unit: &mut Unit) -> Result<()> {
 }
 
 fn select(unit: &mut Unit) -> Result<()> {
-    images::take_opcodes(&mut unit.func);
+    packing::take_opcodes(&mut unit.func);
     with_rules(unit, |rules, func, state| {
         let is_uniform = |value| state.divergence.as_ref().is_some_and(|divergence| divergence.is_uniform(value));
         state.forms = rules.select(func, &is_uniform)?;

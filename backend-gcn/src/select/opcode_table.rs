@@ -21,9 +21,9 @@ impl OpcodeTable {
             Class::Mask | Class::Vcc => return MASK.into(),
             Class::Scc => return SCC.into(),
             Class::Any => Forms::of(&[VECTOR, SCALAR]),
-            Class::Sgpr | Class::Scalar | Class::ScalarInline | Class::Literal | Class::Label | Class::M0 => {
-                return SCALAR.into();
-            }
+            // Lowering loops over the lanes of a divergent descriptor, offset or M0.
+            _ if opcode.unit() == Unit::Vmem || slot.class == Class::M0 => return Forms::from(SCALAR).or_else(VECTOR),
+            _ => return SCALAR.into(),
         };
         let takes_signs = slot.ty.is_float() || opcode.has(Properties::FLOAT_MODIFIERS);
         let modifiers = [
@@ -128,7 +128,10 @@ impl Machine for OpcodeTable {
     }
 
     fn opcode(&self, name: &str) -> Option<Op> {
-        Opcode::from_name(name).map(Opcode::op).or_else(|| Modifier::from_name(name).map(Modifier::op))
+        // `exp` is the name of a generic operation.
+        Opcode::from_name(if name == "export" { "exp" } else { name })
+            .map(Opcode::op)
+            .or_else(|| Modifier::from_name(name).map(Modifier::op))
     }
 
     fn is_available(&self, op: Op) -> bool {
@@ -150,12 +153,7 @@ impl Machine for OpcodeTable {
 
     fn kept(&self, func: &Function, value: Value, is_uniform: &dyn Fn(Value) -> bool) -> Option<Signature> {
         let Some(opcode) = Opcode::from_op(func[value].op) else { return forms::of_kept(func, value, is_uniform) };
-        let mut signature = self.instruction(opcode);
-        // A divergent value where the hardware needs a scalar gets a loop over the lanes later.
-        for (source, _) in signature.sources.iter_mut().zip(&func[value].args).filter(|(_, arg)| !is_uniform(**arg)) {
-            source.0 = if source.0 == SCALAR.into() { VECTOR.into() } else { source.0 };
-        }
-        opcode.exists_on(&self.0).then_some(signature)
+        opcode.exists_on(&self.0).then(|| self.instruction(opcode))
     }
 
     fn phi(&self, ty: Type, is_uniform: bool, incoming: &[Option<Form>]) -> (Form, Forms) {
@@ -198,7 +196,11 @@ impl Machine for OpcodeTable {
 
     fn set(&self, field: rules::Field, modifiers: u32, value: i64) -> Option<u32> {
         let (opcode, field) = decode(field);
-        field.accepts(value, opcode, &self.0).then(|| Modifiers(modifiers).with(field, value as u32).0)
+        // DPP's encoding has no room for these.
+        let is_crowded_out =
+            Modifiers(modifiers).is_dpp(opcode) && [Field::CLAMP, Field::OMOD, Field::DST_SEL].contains(&field);
+        (field.accepts(value, opcode, &self.0) && !is_crowded_out)
+            .then(|| Modifiers(modifiers).with(field, value as u32).0)
     }
 
     fn absorb(&self, user: &mut Inst, index: usize, modifier: Op, modifiers: u32) {

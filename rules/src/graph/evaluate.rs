@@ -3,7 +3,7 @@
 use super::{Graph, Id};
 use crate::expression::{Expression, ExpressionId, Fact, Mode, Property};
 use crate::rule::{Fields, Number, Rule, TypeOf};
-use ranchero_ir::{Op, Type, meaning, sign_extend};
+use ranchero_ir::{CallingConvention, Op, Type, meaning, sign_extend};
 
 impl Graph<'_, '_> {
     /// `None` where a function is undefined.
@@ -16,7 +16,11 @@ impl Graph<'_, '_> {
             Expression::Property(property, slot) => self.property(property, slots[usize::from(slot)])?.into(),
             Expression::Mode(Mode::FlushF32) => self.mode.flush_f32.into(),
             Expression::Mode(Mode::FlushF16F64) => self.mode.flush_f16_f64.into(),
-            Expression::Mode(Mode::Ieee) => self.is_ieee.into(),
+            Expression::Mode(Mode::Ieee) => (!self.convention.is_shader()).into(),
+            Expression::Mode(Mode::ShaderStage) => {
+                let stages = [CallingConvention::Pixel, CallingConvention::Vertex, CallingConvention::Geometry];
+                stages.iter().position(|&stage| stage == self.convention).map_or(0, |index| index as i128 + 1)
+            }
             Expression::And(a, b) => (value(a)? != 0 && value(b)? != 0).into(),
             Expression::Or(a, b) => (value(a)? != 0 || value(b)? != 0).into(),
             Expression::Call(function, [a, b, c]) => {
@@ -68,10 +72,11 @@ impl Graph<'_, '_> {
     }
 
     #[inline]
-    pub fn type_of(&self, ty: TypeOf, slots: &[Id]) -> Type {
+    pub fn type_of(&self, rule: &Rule, ty: TypeOf, slots: &[Id]) -> Type {
         match ty {
             TypeOf::Fixed(ty) => ty,
             TypeOf::Slot(slot) => self.node(slots[usize::from(slot)]).ty,
+            TypeOf::Dwords(count) => Type::dwords(self.evaluate(rule, count, slots).unwrap_or(1).clamp(1, 32) as u32),
         }
     }
 

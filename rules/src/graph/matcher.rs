@@ -57,13 +57,13 @@ impl Graph<'_, '_> {
             }
             Step::Guard(test) => self.evaluate(rule, test, &self.slots[base..])? != 0,
             Step::Constant(slot, number, ty) => {
-                let ty = self.type_of(ty, &self.slots[base..]);
+                let ty = self.type_of(rule, ty, &self.slots[base..]);
                 let bits = self.number(rule, number, ty, &self.slots[base..])?;
                 self.slots[at(slot)] = self.constant(ty, bits);
                 true
             }
             Step::Undef(slot, ty) => {
-                self.slots[at(slot)] = self.undef(self.type_of(ty, &self.slots[base..]));
+                self.slots[at(slot)] = self.undef(self.type_of(rule, ty, &self.slots[base..]));
                 true
             }
             Step::Build(slot, ref build) => {
@@ -76,7 +76,7 @@ impl Graph<'_, '_> {
 
     fn build(&mut self, rule: &Rule, build: &Build, base: usize) -> Option<Id> {
         let slots = &self.slots[base..];
-        let (root, ty) = (self.node(slots[0]), self.type_of(build.ty, slots));
+        let (root, ty) = (self.node(slots[0]), self.type_of(rule, build.ty, slots));
         let (identity, imm) = (root.identity, root.imm);
         let is_condition = self.phase == Phase::Select && ty == Type::I1;
         let mut node = Node {

@@ -15,7 +15,7 @@ use crate::rule::{Outcome, helper_index, op_bit};
 use crate::{BucketId, Phase, Session};
 use egg::EGraph;
 use facts::FactTable;
-use ranchero_ir::{Access, FloatMode, Function, Op, Type, meaning};
+use ranchero_ir::{Access, CallingConvention, FloatMode, Function, Op, Type, meaning};
 use smallvec::SmallVec;
 
 /// How deep rules may apply to the results of rules, and how many may apply for one instruction.
@@ -29,7 +29,7 @@ pub struct Graph<'a, 'l> {
     phase: Phase,
     accesses: Vec<Access>,
     mode: FloatMode,
-    is_ieee: bool,
+    convention: CallingConvention,
     /// The slots of the rules that are running, the innermost last.
     pub slots: Vec<Id>,
     /// Linked lists of the nodes that may stand for a class, each with the next link.
@@ -47,7 +47,7 @@ impl<'a, 'l> Graph<'a, 'l> {
             phase,
             accesses: func.accesses.values().copied().collect(),
             mode: func.attributes.float_mode,
-            is_ieee: !func.signature.convention.is_shader(),
+            convention: func.signature.convention,
             slots: Vec::with_capacity(64),
             alternatives: Vec::new(),
             depth: 0,

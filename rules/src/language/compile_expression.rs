@@ -151,7 +151,7 @@ impl<'a> Compiler<'a> {
     pub fn fields(&mut self, op: Op, operation: &Operation<'a>) -> Result<Fields> {
         let mut fields =
             Fields { base: operation.rest.map(|name| self.slot_named(name)).transpose()?, ..Fields::default() };
-        for (Word { text, offset }, value) in &operation.fields {
+        for (Word { text, offset }, value) in operation.fields.iter().filter(|(name, _)| name.text != "dwords") {
             let field = (op.is_machine() && helper_index(op).is_none()).then(|| self.scope.machine.field(op, text));
             let field =
                 field.flatten().ok_or_else(|| error(*offset, format!("this operation has no field `{text}`")))?;

@@ -5,7 +5,7 @@ use super::compile::{Binding, Compiler, SlotInfo};
 use super::error;
 use super::syntax::{Operation, Term, TermKind, Word};
 use crate::expression::Expression;
-use crate::rule::{Build, Code, CodeInst, CodeOperand, Number, Outcome, Slot, Step, TypeOf, helper_index};
+use crate::rule::{Build, Code, CodeInst, CodeOperand, Number, Outcome, SPREAD, Slot, Step, TypeOf, helper_index};
 use crate::{COPY_COST, Form, FormKind, Forms, Phase, Signature};
 use ranchero_ir::{Effect, Op, Result, Type};
 use smallvec::SmallVec;
@@ -47,6 +47,8 @@ impl<'a> Compiler<'a> {
         let binding = self.value(result, Some(TypeOf::Slot(0)))?;
         let root_effect = self.slots[0].op.map_or(Effect::Pure, |op| self.scope.effect(op));
         let allowed = match root_effect {
+            // Memory that never changes may be read wherever its value is needed.
+            Effect::Pure if self.slots[0].op == Some(Op::S_BUFFER_LOAD) => 1..=4,
             Effect::Pure => 0..=0,
             Effect::Pinned | Effect::Convergent => 0..=u32::MAX,
             Effect::Reads | Effect::Writes | Effect::Terminator => 1..=1,
@@ -166,9 +168,15 @@ impl<'a> Compiler<'a> {
     }
 
     fn operation(&mut self, operation: &'a Operation<'a>, expected: Option<TypeOf>) -> Result<Binding> {
-        let (op, ty) = self.resolve(operation.name)?;
+        let (op, ty) = match self.slots[0].op {
+            Some(root) if operation.name.text == "same" => (root, None),
+            _ => self.resolve(operation.name)?,
+        };
         self.check_arity(op, operation)?;
-        let ty = self.type_named(ty)?;
+        let ty = match operation.fields.iter().find(|(name, _)| name.text == "dwords") {
+            Some((_, count)) => Some(TypeOf::Dwords(self.expression(count)?)),
+            None => self.type_named(ty)?,
+        };
         if self.phase != Phase::Select || !self.is_code_operation(operation) {
             return self.graph_operation(op, ty, operation, expected).map(Binding::Slot);
         }
@@ -189,6 +197,7 @@ impl<'a> Compiler<'a> {
         expected: Option<TypeOf>,
     ) -> Result<Slot> {
         let is_helper = helper_index(op).is_some();
+        let ty = ty.or((op == SPREAD).then_some(TypeOf::Slot(0)));
         let signature = (op.is_machine() && !is_helper).then(|| self.scope.machine.signature(op)).flatten();
         let ty = ty.or(fixed_result_type(op));
         let has_operands_type = !changes_type(op) && fixed_result_type(op).is_none() && signature.is_none();

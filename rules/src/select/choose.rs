@@ -155,7 +155,7 @@ impl<'l> Selector<'_, 'l> {
     fn fits(&self, rule: &Rule, code: &Code, slots: &[Id]) -> bool {
         let is_defined = |operand: &CodeOperand| match *operand {
             CodeOperand::Constant(number, ty) => {
-                self.graph.number(rule, number, self.graph.type_of(ty, slots), slots).is_some()
+                self.graph.number(rule, number, self.graph.type_of(rule, ty, slots), slots).is_some()
             }
             _ => true,
         };

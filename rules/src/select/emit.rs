@@ -253,7 +253,7 @@ impl<'l> Emitter<'_, '_, 'l> {
         for template in &code.insts {
             let graph = &self.selector.graph;
             let modifiers = graph.modifiers(rule, &template.fields, slots).ok_or_else(undefined)?;
-            let mut inst = Inst::new(template.op, graph.type_of(template.ty, slots), &[], location);
+            let mut inst = Inst::new(template.op, graph.type_of(rule, template.ty, slots), &[], location);
             inst.imm = u64::from(modifiers) << 32 | if template.has_effect { access } else { 0 };
             for &arg in &template.args {
                 let graph = &self.selector.graph;
@@ -266,9 +266,9 @@ impl<'l> Emitter<'_, '_, 'l> {
                         self.uncopied(part, forms).into()
                     }
                     (CodeOperand::Inst(index), _) => results[usize::from(index)],
-                    (CodeOperand::Undef(ty), _) => self.func.undef(graph.type_of(ty, slots)).into(),
+                    (CodeOperand::Undef(ty), _) => self.func.undef(graph.type_of(rule, ty, slots)).into(),
                     (CodeOperand::Constant(number, ty), _) => {
-                        let ty = graph.type_of(ty, slots);
+                        let ty = graph.type_of(rule, ty, slots);
                         self.func.constant(ty, graph.number(rule, number, ty, slots).ok_or_else(undefined)?).into()
                     }
                 };
@@ -296,7 +296,7 @@ impl<'l> Emitter<'_, '_, 'l> {
 
     fn convert(&mut self, class: Id, rule: &'l Rule, code: &'l Code) -> Result<Operand> {
         let ty = self.selector.graph.node(class).ty;
-        let made = self.selector.graph.type_of(code.insts[code.insts.len() - 1].ty, &[class]);
+        let made = self.selector.graph.type_of(rule, code.insts[code.insts.len() - 1].ty, &[class]);
         if made.dword_count() >= ty.dword_count() {
             return self.code(rule, code, &[class], None);
         }

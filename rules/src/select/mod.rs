@@ -69,7 +69,9 @@ impl Choices {
 
     #[inline]
     fn cheapest(&self, forms: Forms) -> Option<Form> {
-        forms.iter().min_by_key(|form| self.costs[usize::from(form.0)]).filter(|&form| self.cost(form) < NEVER)
+        let among =
+            |forms: Forms| forms.iter().min_by_key(|&form| self.cost(form)).filter(|&form| self.cost(form) < NEVER);
+        among(forms).or_else(|| among(forms.last_resort()))
     }
 
     #[inline]

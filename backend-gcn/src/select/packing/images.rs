@@ -1,48 +1,10 @@
-//! Packs the operands of image intrinsics as the instructions take them. The operation keeps its generic
-//! name until selection, with its opcode and fields as two last operands, so other passes know its effect.
+//! An image operation keeps its generic name until selection, so that other passes know its effect. Its
+//! opcode and fields wait as two last operands.
 
-use crate::Unit;
-use ranchero_gcn_isa::{Features, Field, Modifiers, Opcode, Processor, Properties};
-use ranchero_ir::{Args, Builder, Error, Function, Inst, Op, Result, Rewrite, Type, Value};
-use ranchero_passes::bit_fields::{build_dwords, from_dwords, reinterpret, to_dwords};
-use rustc_hash::FxHashMap;
-
-fn is_image(op: Op) -> bool {
-    matches!(op, Op::IMAGE_READ | Op::IMAGE_WRITE)
-}
-
-pub fn pack_operands(unit: &mut Unit) -> Result<()> {
-    let (func, processor) = (&mut unit.func, &unit.target.processor);
-    if func.image_operations.is_empty() {
-        return Ok(());
-    }
-    // With a status word the result is a tuple, whose data has the type of its projection.
-    let is_data =
-        |inst: &&Inst| inst.op == Op::PROJECT && is_image(func[inst.args[0]].op) && func[inst.args[1]].imm == 0;
-    let data_types: FxHashMap<Value, Type> =
-        func.insts().map(|value| &func[value]).filter(is_data).map(|inst| (inst.args[0], inst.ty)).collect();
-    let mut tuples = FxHashMap::default();
-    func.rewrite(|b, value| {
-        let inst = b.func[value].clone();
-        if inst.op == Op::PROJECT {
-            let parts: Option<&[Value; 2]> = tuples.get(&inst.args[0]);
-            return Ok(parts
-                .map_or(Rewrite::Keep, |parts| Rewrite::Replace(parts[usize::from(b.func[inst.args[1]].imm != 0)])));
-        }
-        if !is_image(inst.op) {
-            return Ok(Rewrite::Keep);
-        }
-        let ty = if inst.ty == Type::TUPLE { data_types.get(&value).copied().unwrap_or(Type::F32) } else { inst.ty };
-        Ok(match (Image { b, processor }).pack(&inst, ty)? {
-            Some(parts) if inst.ty == Type::TUPLE => {
-                tuples.insert(value, parts);
-                Rewrite::Remove
-            }
-            Some([data, _]) => Rewrite::Replace(data),
-            None => Rewrite::Remove,
-        })
-    })
-}
+use super::{Packer, Unpacked, is_image};
+use ranchero_gcn_isa::{Features, Field, Modifiers, Opcode, Properties};
+use ranchero_ir::{Args, Function, Inst, Op, Result, Type, Value};
+use ranchero_passes::bit_fields::{from_dwords, to_dwords};
 
 /// Gives each packed operation its machine opcode.
 pub fn take_opcodes(func: &mut Function) {
@@ -68,18 +30,8 @@ fn opcode_of(operation: &str) -> Option<Opcode> {
     Opcode::from_name(&format!("image_{name}"))
 }
 
-struct Image<'a, 'b> {
-    b: &'a mut Builder<'b>,
-    processor: &'a Processor,
-}
-
-impl Image<'_, '_> {
-    fn refuse<T>(&self, what: &str) -> Result<T> {
-        Err(Error::new(self.b.location, format!("{} has no {what}", self.processor.name)))
-    }
-
-    /// The data and the status word, if there is a result.
-    fn pack(&mut self, inst: &Inst, result: Type) -> Result<Option<[Value; 2]>> {
+impl Packer<'_, '_> {
+    pub(super) fn image(&mut self, inst: &Inst, result: Type) -> Result<Unpacked> {
         let name = self.b.func.image_operations[(inst.imm >> 32) as usize].clone();
         let (operation, dimension) = name.rsplit_once('.').unwrap_or_default();
         let Some(opcode) = opcode_of(operation).filter(|opcode| opcode.exists_on(self.processor)) else {
@@ -98,9 +50,6 @@ impl Image<'_, '_> {
         let mask =
             mask.first().map_or((1 << (data_type.dword_count() * data_count as u32)) - 1, |&mask| number(mask) & 15);
         let has_short_address = address.iter().any(|&word| self.b.func[word].ty.bits() == 16);
-        if is_half && !self.processor.has(Features::GFX8_INSTS) {
-            return self.refuse("16-bit image data");
-        }
         if has_short_address
             && (!self.processor.has(Features::A16) || self.b.func[address[address.len() - 1]].ty.bits() != 16)
         {
@@ -125,7 +74,7 @@ impl Image<'_, '_> {
         ];
         let modifiers = modifiers.into_iter().fold(Modifiers::NONE, |all, (field, value)| all.with(field, value));
         let channels = if opcode.has(Properties::GATHERS) { 4 } else { modifiers.get(Field::DMASK).count_ones() };
-        let per_dword = if is_half && !self.processor.has(Features::UNPACKED_D16_VMEM) { 2 } else { 1 };
+        let per_dword = self.channels_per_dword(data_type)?;
         let data_dwords = channels.div_ceil(per_dword);
 
         let mut args = Args::new();
@@ -141,11 +90,7 @@ impl Image<'_, '_> {
         args.extend_from_slice(&rest[..1 + usize::from(has_sampler)]);
         let has_status = modifiers.keeps_old_result(opcode) && inst.op == Op::IMAGE_READ;
         let dwords = data_dwords + u32::from(has_status);
-        if has_status {
-            // A fetch that fails writes only the status.
-            let zeros = vec![self.b.i32(0); dwords as usize];
-            args.push(self.tuple(&zeros));
-        }
+        args.extend(has_status.then(|| self.zeros(dwords)));
         args.extend([self.b.i32(opcode.0.into()), self.b.i32(modifiers.0)]);
         let ty = if result == Type::VOID { result } else { Type::dwords(dwords) };
         let raw = self.b.push(Inst { ty, args, ..inst.clone() });
@@ -159,21 +104,6 @@ impl Image<'_, '_> {
             false => self.loaded_channels(&words, result, channels, per_dword),
         };
         Ok(Some([data, status]))
-    }
-
-    fn tuple(&mut self, words: &[Value]) -> Value {
-        build_dwords(self.b, words)
-    }
-
-    /// One value of 32 bits, or one or two of 16.
-    fn word(&mut self, parts: &[Value]) -> Value {
-        let ty = self.b.func[parts[0]].ty;
-        if ty.bits() == 32 {
-            return reinterpret(self.b, parts[0], Type::I32);
-        }
-        let upper = parts.get(1).copied().unwrap_or_else(|| self.b.func.undef(ty));
-        let pair = self.b.op(Op::BUILD, ty.vector(2), &[parts[0], upper]);
-        reinterpret(self.b, pair, Type::I32)
     }
 
     /// Sixteen-bit parts pair up within the gradients along each axis, and within the coordinates.
@@ -196,31 +126,5 @@ impl Image<'_, '_> {
             words.resize(16, self.b.func.undef(Type::I32));
         }
         self.tuple(&words)
-    }
-
-    fn stored_channels(&mut self, data: Value, channels: u32, per_dword: u32) -> Value {
-        let ty = self.b.func[data].ty;
-        let mut lane = |index: u32| match index < ty.lanes() {
-            true if ty.is_vector() => self.b.extract(data, index),
-            true => data,
-            false => self.b.func.undef(ty.element()),
-        };
-        let lanes: Args = (0..channels.max(1)).map(&mut lane).collect();
-        let words: Args = lanes.chunks(per_dword as usize).map(|parts| self.word(parts)).collect();
-        self.tuple(&words)
-    }
-
-    fn loaded_channels(&mut self, words: &[Value], ty: Type, channels: u32, per_dword: u32) -> Value {
-        let element = ty.element();
-        let lane = |index: u32| match index < channels {
-            true if element.bits() == 16 => {
-                let pair = reinterpret(self.b, words[(index / per_dword) as usize], element.vector(2));
-                self.b.extract(pair, index % per_dword)
-            }
-            true => reinterpret(self.b, words[index as usize], element),
-            false => self.b.func.undef(element),
-        };
-        let lanes: Args = (0..ty.lanes()).map(lane).collect();
-        if ty.is_vector() { self.b.op(Op::BUILD, ty, &lanes) } else { lanes[0] }
     }
 }
