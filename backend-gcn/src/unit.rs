@@ -1,6 +1,6 @@
 //! One function on its way through the pass table, with all that its passes may know.
 
-use crate::{FunctionPlan, machine, prepare, select};
+use crate::{FunctionPlan, emit, machine, prepare, select};
 use ranchero_gcn_emit::{Abi, Code, Target};
 use ranchero_ir::{Function, Result};
 use ranchero_passes::kernarg_layout::KernargAbi;
@@ -49,12 +49,13 @@ pub struct Unit {
     pub machine: machine::State,
     /// The Allocated form. Earlier passes may already note things in its `resources`.
     pub code: Code,
+    pub emit: emit::State,
 }
 
 impl Unit {
     pub fn new(func: Function, target: Target, options: Options, plan: Arc<FunctionPlan>) -> Self {
-        let (prepare, select, machine, code) = Default::default();
-        Unit { func, target, options, plan, inlined: Vec::new(), prepare, select, machine, code }
+        let (prepare, select, machine, code, emit) = Default::default();
+        Unit { func, target, options, plan, inlined: Vec::new(), prepare, select, machine, code, emit }
     }
 
     pub fn kernarg_abi(&self) -> KernargAbi {
@@ -68,7 +69,7 @@ impl table::Unit for Unit {
             Form::Source | Form::Legal => prepare::print(self, form),
             Form::Selected => select::print(self),
             Form::Machine | Form::Allocated => machine::print(self, form),
-            Form::Encoded => format!("{:?}", self.code),
+            Form::Encoded => emit::print(self),
         }
     }
 

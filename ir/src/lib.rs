@@ -5,12 +5,14 @@
 
 mod access;
 mod builder;
+mod call_graph;
 mod cfg_edit;
 mod dead_code;
 mod dominators;
 mod error;
 mod function;
 mod known_bits;
+mod local_layout;
 pub mod meaning;
 mod module;
 mod op;
@@ -21,10 +23,12 @@ mod verify;
 
 pub use access::{Access, AccessFlags, AccessId, AtomicOp, MemoryObject, Ordering, Scope};
 pub use builder::{Builder, Rewrite};
+pub use call_graph::CallGraph;
 pub use dominators::Dominators;
 pub use error::{Error, Location, Result};
 pub use function::{Args, Block, BlockData, Function, InlineAssembly, Inst, StackSlot, StackSlotId, SymbolId, Value};
 pub use known_bits::KnownBits;
+pub use local_layout::LocalLayout;
 pub use module::*;
 pub use op::{Effect, Flags, Op};
 pub use print::{MachineNames, NoMachine};

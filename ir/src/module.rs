@@ -54,6 +54,23 @@ pub struct Symbol {
     pub is_dso_local: bool,
 }
 
+impl Symbol {
+    /// A constant in global memory that something else defines.
+    pub fn external(name: Name) -> Symbol {
+        Symbol {
+            name,
+            linkage: Linkage::External,
+            visibility: Visibility::Default,
+            space: AddressSpace::GLOBAL,
+            align: 1,
+            is_function: false,
+            is_defined: false,
+            is_constant: true,
+            is_dso_local: false,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Variable {
     pub symbol: Symbol,

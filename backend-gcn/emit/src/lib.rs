@@ -5,11 +5,24 @@
 
 mod code;
 mod encoded;
+mod flow;
+mod lines;
+mod listing;
 pub mod module;
+mod relax_branches;
 mod resources;
 mod target;
+#[cfg(test)]
+mod tests;
+mod wait_states;
+mod waits;
 
 pub use code::{Code, CodeBlock, Item};
-pub use encoded::Encoded;
+pub use encoded::{Encoded, encode};
+pub use lines::Lines;
+pub use listing::Listing;
+pub use relax_branches::relax_branches;
 pub use resources::{Inputs, Resources};
 pub use target::{Abi, Target};
+pub use wait_states::insert_wait_states;
+pub use waits::insert_waits;

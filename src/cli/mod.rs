@@ -1,0 +1,93 @@
+//! The command line. Each command has a file.
+
+mod build;
+mod code_options;
+mod compile;
+mod kernel_table;
+mod llc_spelling;
+mod run;
+mod terminal;
+mod watch;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use ranchero::Diagnostics;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+const EXIT_FAILURE: u8 = 1;
+const EXIT_INTERNAL_ERROR: u8 = 70;
+
+const AFTER_HELP: &str = "Examples:
+  ranchero compile saxpy.ll -mcpu=gfx900 -filetype=obj -o saxpy.o
+  ranchero run saxpy.o saxpy.launch.json
+  ranchero build kernels/ --mcpu=gfx803,gfx900 --out-dir=out
+
+Exit codes: 0 success; 1 bad input, a bad command line or a failed check; 70 a fault in ranchero.";
+
+/// Compiles LLVM IR text to machine code for AMD's R600 and GCN GPUs
+#[derive(Parser)]
+#[command(name = "ranchero", version, propagate_version = true, args_override_self = true, after_help = AFTER_HELP)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compile one module, in llc's place
+    #[command(after_help = compile::EXAMPLES)]
+    Compile(compile::Compile),
+    /// Build a library for several processors, compiling only what changed
+    #[command(after_help = build::EXAMPLES)]
+    Build(build::Build),
+    /// Show or empty the cache of `build`
+    Cache(build::CacheCommand),
+    /// Run kernels in the simulator, and check their results
+    Run(run::Run),
+    /// List the processors
+    Processors,
+    /// Print a script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Called through a link named `llc` or `llc-22`, the program is `ranchero compile`.
+fn arguments() -> Vec<OsString> {
+    let mut given = std::env::args_os();
+    let program = given.next().unwrap_or_default();
+    let is_llc = Path::new(&program).file_stem().and_then(|stem| stem.to_str()?.split('-').next()) == Some("llc");
+    let command = if is_llc { Some("compile".into()) } else { given.next() };
+    let takes_llc_spelling = command.as_ref().is_some_and(|it| it == "compile" || it == "build" || it == "bisect");
+    let rest = if takes_llc_spelling { llc_spelling::translate(given) } else { given.collect() };
+    ["ranchero".into()].into_iter().chain(command).chain(rest).collect()
+}
+
+pub fn main() -> ExitCode {
+    let command = match CommandLine::try_parse_from(arguments()) {
+        Ok(line) => line.command,
+        Err(error) => {
+            let is_printed = error.print().is_ok();
+            return ExitCode::from(if error.use_stderr() || !is_printed { EXIT_FAILURE } else { 0 });
+        }
+    };
+    let result = match command {
+        Command::Compile(compile) => compile.run(),
+        Command::Build(build) => build.run(),
+        Command::Cache(cache) => cache.run(),
+        Command::Run(run) => run.run(),
+        Command::Processors => list_processors(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut CommandLine::command(), "ranchero", &mut script);
+            terminal::print(script).map_err(Diagnostics::from)
+        }
+    };
+    let Err(diagnostics) = result else { return ExitCode::SUCCESS };
+    terminal::report(&diagnostics);
+    ExitCode::from(if diagnostics.0.iter().any(|it| it.is_internal) { EXIT_INTERNAL_ERROR } else { EXIT_FAILURE })
+}
+
+fn list_processors() -> Result<(), Diagnostics> {
+    let lines = ranchero::processors().into_iter().map(|(name, family)| format!("{name:14}{family}\n"));
+    Ok(terminal::print(lines.collect::<String>())?)
+}

@@ -1,0 +1,40 @@
+//! `ranchero run`: an object's kernels in the simulator.
+
+use super::terminal::print;
+use clap::Args;
+use ranchero::{Diagnostic, Diagnostics, files};
+use ranchero_simulator::{LaunchFile, Program};
+use std::path::{Path, PathBuf};
+
+#[derive(Args)]
+pub struct Run {
+    /// An object file or a code object, from ranchero or from llc
+    object: PathBuf,
+    /// The launches, with their arguments and expected results, as JSON
+    launch_file: PathBuf,
+    /// Print a line of JSON for each launch
+    #[arg(long)]
+    json: bool,
+}
+
+fn in_file(path: &Path, error: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(format!("{}: {error}", path.display()))
+}
+
+pub fn read_launches(path: &Path) -> Result<LaunchFile, Diagnostic> {
+    LaunchFile::parse(&files::read_text(path)?).map_err(|error| in_file(path, error))
+}
+
+impl Run {
+    pub fn run(self) -> Result<(), Diagnostics> {
+        let bytes = std::fs::read(&self.object).map_err(|error| Diagnostic::io("read", &self.object, error))?;
+        let program = Program::load(&bytes).map_err(|error| in_file(&self.object, error))?;
+        let (mut count, mut failures) = (0, 0);
+        for outcome in program.run_all(&read_launches(&self.launch_file)?) {
+            print(if self.json { outcome.to_json() } else { outcome.to_string() } + "\n")?;
+            count += 1;
+            failures += usize::from(outcome.error.is_some());
+        }
+        if failures == 0 { Ok(()) } else { Err(Diagnostic::new(format!("{failures} of {count} launches failed")).into()) }
+    }
+}

@@ -1,0 +1,284 @@
+//! The compiler as a long-lived object: text in, bytes out, and no function compiled twice.
+
+mod constructors;
+mod link;
+mod observer;
+mod program;
+mod queries;
+
+pub(crate) use program::{File, Program};
+pub use queries::{Executed, Stage};
+
+use crate::backend::{self, Assembled};
+use crate::cache::Cache;
+use crate::fault::contain;
+use crate::hash::{Key, key_of};
+use crate::{Diagnostic, Diagnostics, Options};
+use queries::{Compiled, Configuration, Database, Failure, Jobs, PlacedJob, ProgramInput};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use salsa::{Database as _, Setter};
+use serde::{Deserialize, Serialize};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+const THREAD_STACK_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    pub bytes: Vec<u8>,
+    pub kernels: Vec<KernelReport>,
+    /// What [`Inspection::print_after`](crate::Inspection::print_after) asked for.
+    pub dumps: String,
+    /// With [`Inspection::time_passes`](crate::Inspection::time_passes), each step's time over all functions.
+    pub times: Vec<(&'static str, Duration)>,
+}
+
+/// What a kernel or shader needs, with its callees.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelReport {
+    pub name: String,
+    pub vgprs: u32,
+    pub sgprs: u32,
+    pub lds_bytes: u32,
+    pub scratch_bytes: u32,
+    /// Waves on a SIMD.
+    pub occupancy: u32,
+    pub code_bytes: u32,
+}
+
+/// A failed compilation, with the dumps that were made before it failed.
+pub(crate) struct Failed {
+    pub diagnostics: Diagnostics,
+    pub dumps: String,
+}
+
+impl From<Diagnostic> for Failed {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Failed { diagnostics: diagnostic.into(), dumps: String::new() }
+    }
+}
+
+/// Compiles modules, and remembers every function for as long as it lives.
+#[derive(Default)]
+pub struct Compiler {
+    db: Database,
+    programs: FxHashMap<String, ProgramInput>,
+    configurations: FxHashMap<Key, Configuration>,
+    workers: Arc<Workers>,
+    dumps_of_failure: String,
+}
+
+/// Threads, which start only when there is work for more than one.
+#[derive(Default)]
+pub(crate) struct Workers {
+    /// Zero is one for each core.
+    count: usize,
+    pool: OnceLock<Option<rayon::ThreadPool>>,
+}
+
+impl Workers {
+    /// Each thread works on its own clone of `state`. The results keep the items' order.
+    pub fn map<S: Clone + Send, T: Sync, R: Send>(&self, state: S, items: &[T], work: impl Fn(&S, &T) -> R + Send + Sync) -> Vec<R> {
+        let start = || rayon::ThreadPoolBuilder::new().num_threads(self.count).stack_size(THREAD_STACK_BYTES).build().ok();
+        let pool = (self.count != 1 && items.len() > 1).then(|| self.pool.get_or_init(start).as_ref()).flatten();
+        match pool {
+            Some(pool) => pool.install(|| items.par_iter().with_max_len(1).map_with(state, |state, it| work(state, it)).collect()),
+            None => items.iter().map(|item| work(&state, item)).collect(),
+        }
+    }
+}
+
+/// A program and a configuration, both known to the database.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    input: ProgramInput,
+    configuration: Configuration,
+}
+
+/// A view of the database for one thread.
+#[derive(Clone)]
+pub(crate) struct Snapshot {
+    db: Database,
+    workers: Arc<Workers>,
+}
+
+/// The hashes of what a function's code was made from, to tell afterwards which of them changed.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Ingredients {
+    pub name: String,
+    pub job: Key,
+    pub text: Key,
+    pub inlined: Key,
+    pub plan: Key,
+}
+
+impl Compiler {
+    /// A compiler that uses every core.
+    pub fn new() -> Compiler {
+        Compiler::default()
+    }
+
+    /// With 1 it starts no thread, and with 0 one for each core. The output is the same.
+    pub fn with_jobs(count: usize) -> Compiler {
+        Compiler { workers: Arc::new(Workers { count, pool: OnceLock::new() }), ..Compiler::default() }
+    }
+
+    /// Compiles the LLVM IR in `text`. `name` stands for it in diagnostics, and a later text of that name replaces it.
+    pub fn compile(&mut self, name: &str, text: impl Into<String>, options: &Options) -> Result<Output, Diagnostics> {
+        self.link([(name, text.into())], options)
+    }
+
+    /// Compiles named texts into one output, with calls between them.
+    pub fn link<'a>(&mut self, texts: impl IntoIterator<Item = (&'a str, String)>, options: &Options) -> Result<Output, Diagnostics> {
+        self.take_executed();
+        self.dumps_of_failure.clear();
+        let started = Instant::now();
+        let files = texts.into_iter().map(|(name, text)| File::read(name, text.into(), options)).collect::<Result<Vec<_>, _>>()?;
+        let name = files.first().ok_or_else(|| Diagnostic::new("there is nothing to compile"))?.name.clone();
+        let program = Arc::new(Program::new(files, options)?);
+        let reading = started.elapsed();
+        let request = self.request(&name, &program, options)?;
+        let mut output = self.snapshot().answer(request).map_err(|failed| {
+            self.dumps_of_failure = failed.dumps;
+            failed.diagnostics
+        })?;
+        if options.inspection.time_passes {
+            output.times.insert(0, ("(read the module)", reading));
+        }
+        Ok(output)
+    }
+
+    /// What was printed of the functions before the last compilation failed.
+    pub fn dumps_of_failure(&self) -> &str {
+        &self.dumps_of_failure
+    }
+
+    /// The stages that ran in the last compilation, sorted. All others were reused.
+    pub fn take_executed(&mut self) -> Vec<Executed> {
+        let mut executed = std::mem::take(&mut *self.db.log.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
+        executed.sort();
+        executed
+    }
+
+    pub(crate) fn set_cache(&mut self, cache: Arc<Cache>) {
+        self.db.cache = Some(cache);
+    }
+
+    pub(crate) fn workers(&self) -> Arc<Workers> {
+        self.workers.clone()
+    }
+
+    /// Frees what is cheap to make again or, if it is not to be `kept`, everything.
+    pub(crate) fn free_memory(&mut self, kept: bool) {
+        if kept {
+            return self.db.trigger_lru_eviction();
+        }
+        let cache = self.db.cache.take();
+        *self = Compiler { workers: self.workers(), ..Compiler::default() };
+        self.db.cache = cache;
+    }
+
+    /// Makes `program` the one that `name` stands for.
+    pub(crate) fn request(&mut self, name: &str, program: &Arc<Program>, options: &Options) -> Result<Request, Diagnostic> {
+        let backend = backend::choose(options, program.module()).map_err(Diagnostic::new)?;
+        observer::check_pass_names(options, || backend.passes())?;
+        let build = self.db.cache.as_ref().map(|cache| cache.compiler_key());
+        let key = key_of(&(backend.key(), &options.skipped_passes, &options.inspection, build));
+        let make = || Configuration::builder(backend, options.clone(), key).durability(salsa::Durability::HIGH).new(&self.db);
+        let configuration = *self.configurations.entry(key).or_insert_with(make);
+        let input = *self.programs.entry(name.to_owned()).or_insert_with(|| ProgramInput::new(&self.db, program.clone()));
+        if !Arc::ptr_eq(input.program(&self.db), program) {
+            input.set_program(&mut self.db).to(program.clone());
+        }
+        Ok(Request { input, configuration })
+    }
+
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        Snapshot { db: self.db.clone(), workers: self.workers() }
+    }
+}
+
+impl Snapshot {
+    pub fn backend(&self, request: Request) -> &dyn backend::Backend {
+        &**request.configuration.backend(&self.db)
+    }
+
+    pub fn ingredients(&self, request: Request) -> Vec<Ingredients> {
+        let describe = |PlacedJob { job, texts, .. }: &PlacedJob| Ingredients {
+            name: texts[0].name().to_owned(),
+            job: job.key(&self.db),
+            text: texts[0].key,
+            inlined: key_of(&&texts[1..]),
+            plan: job.task(&self.db).0.plan_key,
+        };
+        queries::jobs(&self.db, request.input, request.configuration).jobs.iter().map(describe).collect()
+    }
+
+    pub fn answer(&self, request: Request) -> Result<Output, Failed> {
+        let (db, Request { input, configuration }) = (&self.db, request);
+        let (program, inspection) = (input.program(db), &configuration.options(db).inspection);
+        let started = Instant::now();
+        let Jobs { jobs, error } = queries::jobs(db, input, configuration);
+        if let Some(error) = error {
+            return Err(program.diagnose(error).into());
+        }
+        let mut output = Output { times: vec![("(plan the module)", started.elapsed())], ..Output::default() };
+        self.workers.map(db.clone(), jobs, |db, placed| _ = queries::compiled(db, placed.job));
+
+        let (mut functions, mut diagnostics) = (Vec::new(), Vec::new());
+        for placed in jobs {
+            let compiled = queries::compiled(db, placed.job);
+            output.dumps.push_str(&compiled.observed.dumps);
+            output.bytes.extend(compiled.observed.stopped.bytes());
+            for &(name, time) in &compiled.observed.times {
+                match output.times.iter_mut().find(|(other, _)| *other == name) {
+                    Some((_, sum)) => *sum += time,
+                    None => output.times.push((name, time)),
+                }
+            }
+            match &compiled.code {
+                Ok(code) => functions.extend(code.as_deref().map(|code| (placed.indices[0], code))),
+                Err(failure) => {
+                    let diagnostic = self.diagnose(request, placed, compiled, failure);
+                    diagnostics.extend((!diagnostics.contains(&diagnostic)).then_some(diagnostic));
+                }
+            }
+        }
+        if !diagnostics.is_empty() {
+            return Err(Failed { diagnostics: Diagnostics(diagnostics), dumps: output.dumps });
+        }
+        if inspection.stop_after.is_none() {
+            let started = Instant::now();
+            let assembled = contain(|| self.backend(request).assemble(program.module(), &functions));
+            Assembled { bytes: output.bytes, kernels: output.kernels } = assembled.map_err(|error| program.diagnose(&error))?;
+            output.times.push(("(assemble the module)", started.elapsed()));
+        }
+        output.times.retain(|_| inspection.time_passes);
+        Ok(output)
+    }
+
+    fn diagnose(&self, request: Request, placed: &PlacedJob, compiled: &Compiled, failure: &Failure) -> Diagnostic {
+        let (db, name) = (&self.db, placed.texts[0].name());
+        let program = request.input.program(db);
+        // The failure may be remembered from a text with other comments and spaces, so with other locations.
+        let is_current = placed.job.bodies(db).iter().zip(&placed.texts).all(|(body, text)| body.text(db).is(text));
+        let again = (!is_current).then(|| placed.job.run(db, name, placed.texts.iter().map(|it| it.lower().map(Arc::new))));
+        let Failure { error, body } = again.and_then(|again| again.code.err()).unwrap_or_else(|| failure.clone());
+        let diagnostic = program.diagnose_in(placed.indices[body], &error);
+        let (pass, processor) = (compiled.observed.pass, self.backend(request).processor());
+        if !error.is_internal {
+            let context = (!pass.is_empty()).then(|| format!("while compiling `{name}` for {processor}"));
+            return Diagnostic { notes: context.into_iter().collect(), ..diagnostic };
+        }
+        let stage = if pass.is_empty() { "the front end".to_owned() } else { format!("the pass `{pass}`") };
+        let arguments = request.configuration.options(db).to_arguments(&processor);
+        let command = format!("ranchero compile {} {arguments} -verify-machineinstrs -o -", shell_word(program.name()));
+        let notes = vec![format!("ranchero is at fault, in {stage} on `{name}`"), format!("to reproduce it: {command}")];
+        Diagnostic { notes, ..diagnostic }
+    }
+}
+
+fn shell_word(text: &str) -> std::borrow::Cow<'_, str> {
+    shlex::try_quote(text).unwrap_or_default()
+}

@@ -1,0 +1,135 @@
+//! The text that one output is made from: a module, or several joined into one.
+
+use super::link;
+use crate::fault::contain;
+use crate::hash::{Key, key_of};
+use crate::{Diagnostic, Options, backend};
+use ranchero_frontend::Source;
+use ranchero_ir::{Error, Function, Location, Module, Name, Result};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+pub struct File {
+    pub name: String,
+    pub source: Source,
+}
+
+impl File {
+    pub fn read(name: &str, text: Arc<String>, options: &Options) -> std::result::Result<Arc<File>, Diagnostic> {
+        match contain(|| Source::read(String::clone(&text), backend::family(options))) {
+            Ok(source) => Ok(Arc::new(File { name: name.to_owned(), source })),
+            Err(error) => Err(Diagnostic::located(&error, name, &text)),
+        }
+    }
+}
+
+/// New names for a file's internal symbols, where another file has the same.
+pub type Renames = FxHashMap<Name, Name>;
+
+/// The files' modules as one. Its locations count through the files' texts, one after the other.
+pub struct Joined {
+    pub module: Module,
+    /// For each function, its file and its index there.
+    pub origins: Vec<(usize, usize)>,
+    pub renames: Vec<Arc<Renames>>,
+}
+
+pub struct Program {
+    files: Vec<Arc<File>>,
+    joined: Option<Joined>,
+}
+
+/// One function's text. Two with the same key lower to the same function, apart from locations.
+#[derive(Clone)]
+pub struct FunctionText {
+    pub key: Key,
+    file: Arc<File>,
+    index: usize,
+    renames: Option<Arc<Renames>>,
+}
+
+impl Program {
+    pub fn new(mut files: Vec<Arc<File>>, options: &Options) -> std::result::Result<Program, Diagnostic> {
+        files.extend(super::constructors::launchers(&files, options)?);
+        let mut program = Program { files, joined: None };
+        if program.files.len() != 1 {
+            program.joined = Some(link::join(&program.files).map_err(|error| program.diagnose(&error))?);
+        }
+        Ok(program)
+    }
+
+    pub fn module(&self) -> &Module {
+        self.joined.as_ref().map_or_else(|| self.files[0].source.module(), |joined| &joined.module)
+    }
+
+    /// The file's name, for messages about the whole.
+    pub fn name(&self) -> &str {
+        &self.files[0].name
+    }
+
+    pub fn function_text(&self, index: usize) -> FunctionText {
+        let (file, index) = self.joined.as_ref().map_or((0, index), |joined| joined.origins[index]);
+        let renames = self.joined.as_ref().map(|joined| joined.renames[file].clone());
+        let file = &self.files[file];
+        let header = &file.source.module().functions[index];
+        let names = header.references.iter().chain([&header.symbol.name]);
+        let used: Vec<_> = renames.iter().flat_map(|all| names.clone().filter_map(|name| all.get_key_value(name))).collect();
+        let key = if used.is_empty() { file.source.key(index) } else { key_of(&(file.source.key(index), used)) };
+        FunctionText { key, file: file.clone(), index, renames }
+    }
+
+    /// For an error that is located in the module. One at its very start is about no place in particular.
+    pub fn diagnose(&self, error: &Error) -> Diagnostic {
+        let mut offset = error.location.0 as usize;
+        for file in &self.files {
+            let text = file.source.text();
+            if offset <= text.len() {
+                let error = Error { location: Location(offset as u32), ..error.clone() };
+                return Diagnostic::located(&error, &file.name, text);
+            }
+            offset -= text.len() + 1;
+        }
+        Diagnostic::new(&error.message)
+    }
+
+    /// For an error that is located in a function's text.
+    pub fn diagnose_in(&self, function: usize, error: &Error) -> Diagnostic {
+        let location = Location(self.module().functions[function].location.0.saturating_add(error.location.0));
+        self.diagnose(&Error { location, ..error.clone() })
+    }
+}
+
+impl FunctionText {
+    pub fn name(&self) -> &str {
+        &self.file.source.module().functions[self.index].symbol.name
+    }
+
+    pub fn lower(&self) -> Result<Function> {
+        let mut func = contain(|| self.file.source.lower(self.index))?;
+        if let Some(renames) = &self.renames {
+            for name in func.symbols.values_mut().map(|symbol| &mut symbol.name).chain([&mut func.name]) {
+                link::rename(name, renames);
+            }
+        }
+        Ok(func)
+    }
+
+    /// Whether it is this very text, and not only one with the same meaning.
+    pub fn is(&self, other: &FunctionText) -> bool {
+        Arc::ptr_eq(&self.file, &other.file)
+    }
+}
+
+impl PartialEq for FunctionText {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Eq for FunctionText {}
+
+impl std::hash::Hash for FunctionText {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.key.hash(state);
+    }
+}

@@ -1,0 +1,74 @@
+//! Reads inputs, and writes outputs so that a file is either whole or as it was.
+
+use crate::Diagnostic;
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+const BITCODE_MAGIC: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
+
+/// Checks that the contents of the file `name` are text.
+pub fn into_text(name: &str, bytes: Vec<u8>) -> Result<String, Diagnostic> {
+    if BITCODE_MAGIC.iter().any(|magic| bytes.starts_with(magic)) {
+        let advice = format!("turn it into text with `llvm-dis {name}`, or give clang `-S -emit-llvm`");
+        return Err(Diagnostic::new(format!("{name} is LLVM bitcode, and only text is read")).with_note(advice));
+    }
+    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
+        return Err(Diagnostic::new(format!("{name} is in UTF-16")).with_note("save it as UTF-8"));
+    }
+    String::from_utf8(bytes).or_else(|error| {
+        // Bytes of another encoding are harmless in a comment, which is where editors leave them.
+        let text = String::from_utf8_lossy(error.as_bytes()).into_owned();
+        let is_in_comment = |&(at, _): &(usize, &str)| {
+            let before = text[..at].rsplit('\n').next().unwrap_or_default();
+            before.split('"').step_by(2).any(|unquoted| unquoted.contains(';'))
+        };
+        match text.match_indices(char::REPLACEMENT_CHARACTER).find(|found| !is_in_comment(found)) {
+            Some((at, _)) => {
+                let place = Some(crate::Place::new(name, &text, at));
+                Err(Diagnostic { place, ..Diagnostic::new("this is not UTF-8 text") })
+            }
+            None => Ok(text),
+        }
+    })
+}
+
+pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
+    into_text(&path.to_string_lossy(), fs::read(path).map_err(|error| Diagnostic::io("read", path, error))?)
+}
+
+/// Replaces the file in one step. A device or a pipe is simply written to, and a link is followed.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<fs::Metadata> {
+    match fs::symlink_metadata(path) {
+        Ok(existing) if existing.is_symlink() && path.is_file() && !path.starts_with("/dev") => {
+            write_atomically(&fs::canonicalize(path)?, bytes)
+        }
+        Ok(existing) if !existing.is_file() => fs::write(path, bytes).map(|()| existing),
+        _ => {
+            let mut builder = tempfile::Builder::new();
+            #[cfg(unix)]
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+            let mut file = builder.prefix(PARTIAL_PREFIX).tempfile_in(path.parent().unwrap_or(Path::new("")))?;
+            file.as_file_mut().write_all(bytes)?;
+            file.persist(path).map_err(|failure| failure.error)?.metadata()
+        }
+    }
+}
+
+/// Begins the name of a file that is still being written.
+pub const PARTIAL_PREFIX: &str = ".ranchero-partial-";
+
+/// Removes an earlier output, so that a failed compilation leaves nothing that looks like its result.
+pub fn remove_stale(path: &Path) {
+    if fs::symlink_metadata(path).is_ok_and(|existing| existing.is_file()) {
+        _ = fs::remove_file(path);
+    }
+}
+
+/// Runs `write`, and again after making the folder of `path` if that was missing.
+pub(crate) fn in_new_folder<T>(path: &Path, write: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    write().or_else(|error| match path.parent() {
+        Some(folder) if error.kind() == io::ErrorKind::NotFound => fs::create_dir_all(folder).and_then(|()| write()),
+        _ => Err(error),
+    })
+}
