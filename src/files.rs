@@ -1,6 +1,6 @@
 //! Reads inputs, and writes outputs so that a file is either whole or as it was.
 
-use crate::Diagnostic;
+use crate::{Diagnostic, RuleFile};
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
@@ -35,6 +35,10 @@ pub fn into_text(name: &str, bytes: Vec<u8>) -> Result<String, Diagnostic> {
 
 pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
     into_text(&path.to_string_lossy(), fs::read(path).map_err(|error| Diagnostic::io("read", path, error))?)
+}
+
+pub fn read_rules(path: &Path) -> Result<RuleFile, Diagnostic> {
+    Ok(RuleFile { name: path.to_string_lossy().into_owned().into(), text: read_text(path)?.into() })
 }
 
 /// Replaces the file in one step. A device or a pipe is simply written to, and a link is followed.

@@ -41,3 +41,4 @@ pub use compiler::{Compiler, Executed, KernelReport, Output, Stage};
 pub use diagnostic::{Diagnostic, Diagnostics, Place};
 pub use fault::silence_contained_panics;
 pub use options::{Inspection, Options, OutputKind};
+pub use ranchero_rules::RuleFile;

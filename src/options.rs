@@ -1,5 +1,7 @@
 //! What a caller may choose about a compilation.
 
+use ranchero_rules::RuleFile;
+
 /// The form of the result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum OutputKind {
@@ -32,6 +34,9 @@ pub struct Options {
     pub max_vgprs: Option<u32>,
     pub max_sgprs: Option<u32>,
     pub skipped_passes: Vec<String>,
+    /// Rules that are tried before the built-in ones.
+    pub rule_files: Vec<RuleFile>,
+    pub disabled_rules: Vec<String>,
     pub inspection: Inspection,
 }
 
@@ -49,6 +54,8 @@ impl Default for Options {
             max_vgprs: None,
             max_sgprs: None,
             skipped_passes: Vec::new(),
+            rule_files: Vec::new(),
+            disabled_rules: Vec::new(),
             inspection: Inspection::default(),
         }
     }
@@ -71,7 +78,9 @@ impl Options {
         words.extend(self.max_vgprs.map(|count| format!("--max-vgprs={count}")));
         words.extend(self.max_sgprs.map(|count| format!("--max-sgprs={count}")));
         words.extend(self.skipped_passes.iter().map(|pass| format!("--skip-pass={pass}")));
-        words.join(" ")
+        words.extend(self.rule_files.iter().map(|file| format!("--rules={}", file.name)));
+        words.extend(self.disabled_rules.iter().map(|rule| format!("--disable-rule={rule}")));
+        words.iter().map(|word| shlex::try_quote(word).unwrap_or_default()).collect::<Vec<_>>().join(" ")
     }
 }
 
@@ -85,6 +94,8 @@ pub struct Inspection {
     /// Makes the output each function's text after this pass.
     pub stop_after: Option<String>,
     pub time_passes: bool,
+    /// Lists the rules whose results were taken.
+    pub trace_rules: bool,
     /// Adds each instruction's bytes to assembly.
     pub show_encoding: bool,
 }

@@ -24,7 +24,7 @@ use types::TypeTable;
 
 /// A module whose functions' bodies are still text.
 pub struct Source {
-    text: String,
+    text: std::sync::Arc<String>,
     dialect: Dialect,
     outline: Outline,
     syntax: Syntax,
@@ -38,7 +38,11 @@ pub struct Source {
 impl Source {
     /// Without a family, the module's triple decides; without that, it is GCN.
     pub fn read(text: impl Into<String>, family: Option<Family>) -> Result<Source> {
-        let text = text.into();
+        Source::read_shared(text.into().into(), family)
+    }
+
+    /// The same, for a caller that keeps the text to show errors in it.
+    pub fn read_shared(text: std::sync::Arc<String>, family: Option<Family>) -> Result<Source> {
         if text.len() > limits::MAX_TEXT_BYTES {
             return fail(0, format!("a module may have at most {} bytes", limits::MAX_TEXT_BYTES));
         }

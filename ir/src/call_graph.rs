@@ -26,8 +26,10 @@ pub struct CallGraph {
 
 impl CallGraph {
     pub fn new(module: &Module) -> CallGraph {
-        let functions = module.functions.iter().enumerate().map(|(index, it)| (&*it.symbol.name, Global::Function(index)));
-        let variables = module.variables.iter().enumerate().map(|(index, it)| (&*it.symbol.name, Global::Variable(index)));
+        let functions =
+            module.functions.iter().enumerate().map(|(index, it)| (&*it.symbol.name, Global::Function(index)));
+        let variables =
+            module.variables.iter().enumerate().map(|(index, it)| (&*it.symbol.name, Global::Variable(index)));
         let mut globals: FxHashMap<&str, Global> = functions.chain(variables).collect();
         for alias in &module.aliases {
             if let Some(&target) = globals.get(&*alias.target) {

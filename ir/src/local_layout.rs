@@ -3,7 +3,7 @@
 //! A variable that a callable function names has one address in every kernel that can reach that function.
 //! The others follow those, packed for each kernel apart, and dynamic LDS comes last.
 
-use crate::{AddressSpace, CallGraph, FunctionHeader, Error, Initializer, Module, Result, Variable};
+use crate::{AddressSpace, CallGraph, Error, FunctionHeader, Initializer, Module, Result, Variable};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -37,20 +37,29 @@ fn place(end: &mut u64, variable: &Variable) -> u64 {
 
 impl LocalLayout {
     /// `is_entry` tells the functions that begin with an LDS of their own, of `limit` bytes at most.
-    pub fn new(module: &Module, graph: &CallGraph, is_entry: impl Fn(&FunctionHeader) -> bool, limit: u32) -> Result<LocalLayout> {
+    pub fn new(
+        module: &Module,
+        graph: &CallGraph,
+        is_entry: impl Fn(&FunctionHeader) -> bool,
+        limit: u32,
+    ) -> Result<LocalLayout> {
         let (variables, count) = (&module.variables, module.functions.len());
         let is_entry = |function: usize| module.functions.get(function).is_some_and(&is_entry);
         let mut is_reached: Vec<_> = (0..=count).map(is_entry).collect();
         graph.spread_to_callees(&mut is_reached, |a, b| a | b);
-        let mut layout = LocalLayout { is_reached, ends: vec![0; count], has_dynamic: vec![false; count], ..LocalLayout::default() };
+        let mut layout =
+            LocalLayout { is_reached, ends: vec![0; count], has_dynamic: vec![false; count], ..LocalLayout::default() };
         let mut region_end = 0;
-        for (index, variable) in variables.iter().enumerate().filter(|(_, it)| it.symbol.space == AddressSpace::REGION) {
+        for (index, variable) in variables.iter().enumerate().filter(|(_, it)| it.symbol.space == AddressSpace::REGION)
+        {
             layout.common.insert(index, place(&mut region_end, variable));
         }
         let locals = |function: usize| {
             graph.variables(function).iter().copied().filter(|&it| variables[it].symbol.space == AddressSpace::LOCAL)
         };
-        if let Some(variable) = (0..count).flat_map(locals).map(|it| &variables[it]).find(|it| it.initializer != Initializer::None) {
+        if let Some(variable) =
+            (0..count).flat_map(locals).map(|it| &variables[it]).find(|it| it.initializer != Initializer::None)
+        {
             let message = format!("`{}` is in local memory, which cannot be initialised", variable.symbol.name);
             return Err(Error::new(variable.location, message));
         }
@@ -97,7 +106,8 @@ impl LocalLayout {
 
         if let Some(&entry) = entries.iter().find(|&&entry| layout.ends[entry] > limit.into()) {
             let (function, bytes) = (&module.functions[entry], layout.ends[entry]);
-            let message = format!("`{}` needs {bytes} bytes of local memory, and the limit is {limit}", function.symbol.name);
+            let message =
+                format!("`{}` needs {bytes} bytes of local memory, and the limit is {limit}", function.symbol.name);
             return Err(Error::new(function.location, message));
         }
         Ok(layout)
@@ -105,7 +115,9 @@ impl LocalLayout {
 
     /// Gives the variables one address, after all that any of the users has so far.
     fn place_in_common(&mut self, module: &Module, variables: &[usize], users: &[usize]) {
-        let Some(strictest) = variables.iter().map(|&it| &module.variables[it]).max_by_key(|it| align(it)) else { return };
+        let Some(strictest) = variables.iter().map(|&it| &module.variables[it]).max_by_key(|it| align(it)) else {
+            return;
+        };
         let mut end = users.iter().map(|&entry| self.ends[entry]).max().unwrap_or(0);
         let address = place(&mut end, strictest);
         self.common.extend(variables.iter().map(|&variable| (variable, address)));

@@ -3,7 +3,7 @@
 use super::{Assembled, Backend, Task, TaskInput, deserialize, serialize};
 use crate::hash::{Key, key_of};
 use crate::{KernelReport, Options, OutputKind};
-use ranchero_backend_gcn::{Abi, PlannedFunction, Target, Unit, pipeline, plan_module};
+use ranchero_backend_gcn::{Abi, PlannedFunction, Target, Unit, pipeline, plan_module, select};
 use ranchero_elf::{Assembly, Object};
 use ranchero_gcn_emit::Listing;
 use ranchero_gcn_emit::module::{Definition, KernelArguments, Program, programs, write_module};
@@ -11,6 +11,7 @@ use ranchero_gcn_isa::{Features, Processor};
 use ranchero_ir::{Module, Result};
 use ranchero_passes::kernarg_layout::KernargLayout;
 use ranchero_passes::table::{Flow, Observer, PassInfo};
+use ranchero_rules::{Library, Record, RuleError, RuleFile};
 use std::sync::Arc;
 
 /// Features of llc's that tune its passes, or that state what always holds here.
@@ -38,12 +39,19 @@ pub struct Gcn {
 }
 
 impl Gcn {
-    pub fn new(triple: &str, name: Option<&str>, options: &Options, module: &Module) -> std::result::Result<Gcn, String> {
+    pub fn new(
+        triple: &str,
+        name: Option<&str>,
+        options: &Options,
+        module: &Module,
+    ) -> std::result::Result<Gcn, String> {
         let version = module.code_object_version.or(options.code_object_version.map(u32::from)).unwrap_or(6);
         let names = |system| triple.split('-').any(|part| part == system);
         let abi = match version {
             4..=6 if names("amdhsa") => Abi::Hsa(version as u8),
-            _ if names("amdhsa") => return Err(format!("code object version {version} is not supported; 4, 5 and 6 are")),
+            _ if names("amdhsa") => {
+                return Err(format!("code object version {version} is not supported; 4, 5 and 6 are"));
+            }
             _ if names("mesa3d") => Abi::Mesa,
             _ if names("amdpal") => Abi::Pal,
             _ => Abi::Bare,
@@ -63,10 +71,13 @@ impl Gcn {
         let listing = Listing { function_number: number as u32, shows_encoding: self.shows_encoding };
         let listing = (self.output == OutputKind::Assembly).then_some(listing);
         let plan_key = key_of(&(&plan, listing));
-        let run = move |input: TaskInput, observer: &mut dyn Observer| {
+        let run = move |input: TaskInput, record: &mut Record, observer: &mut dyn Observer| {
             let mut unit = Unit::new(input.func, target, options, plan.clone());
             (unit.inlined, unit.emit.listing) = (input.inlined, listing);
-            match pipeline::run(&mut unit, observer)? {
+            (unit.select.rules, unit.select.record) = (Some(input.rules), std::mem::take(record));
+            let flow = pipeline::run(&mut unit, observer);
+            *record = unit.select.record;
+            match flow? {
                 Flow::Continue => serialize(&unit.emit.encoded).map(Some),
                 Flow::Stop => Ok(None),
             }
@@ -75,7 +86,12 @@ impl Gcn {
     }
 }
 
-fn choose_processor(name: Option<&str>, abi: Abi, options: &Options, module: &Module) -> std::result::Result<Processor, String> {
+fn choose_processor(
+    name: Option<&str>,
+    abi: Abi,
+    options: &Options,
+    module: &Module,
+) -> std::result::Result<Processor, String> {
     let mut processor = name.map_or(Ok(Processor::generic(abi.is_hsa())), Processor::from_name)?;
     if abi.is_hsa() {
         processor.set_feature("flat-for-global", true);
@@ -115,6 +131,10 @@ impl Backend for Gcn {
 
     fn passes(&self) -> Vec<PassInfo> {
         pipeline::passes().collect()
+    }
+
+    fn rules(&self, extra: &[RuleFile], disabled: &[String]) -> std::result::Result<Library, RuleError> {
+        select::library(&self.target.processor, extra, disabled)
     }
 
     fn plan(&self, module: &Module) -> Result<Vec<Task>> {

@@ -7,6 +7,7 @@ use crate::{KernelReport, Options};
 use ranchero_frontend::Family;
 use ranchero_ir::{Function, Module, Result};
 use ranchero_passes::table::{Observer, PassInfo};
+use ranchero_rules::{Library, Record, RuleError, RuleFile};
 use std::sync::Arc;
 
 /// A back end, set up for one processor, ABI and set of options.
@@ -21,6 +22,9 @@ pub trait Backend: Send + Sync {
     fn has_loadable_output(&self) -> bool;
 
     fn passes(&self) -> Vec<PassInfo>;
+
+    /// The built-in rules, after the `extra` ones and without the `disabled` ones.
+    fn rules(&self, extra: &[RuleFile], disabled: &[String]) -> std::result::Result<Library, RuleError>;
 
     /// The functions that get code, in the order of the output.
     fn plan(&self, module: &Module) -> Result<Vec<Task>>;
@@ -40,11 +44,12 @@ pub struct Task {
 }
 
 /// Gives the function's code in a form that can be cached, or `None` if the observer stopped it.
-pub type Run = dyn Fn(TaskInput, &mut dyn Observer) -> Result<Option<Vec<u8>>> + Send + Sync;
+pub type Run = dyn Fn(TaskInput, &mut Record, &mut dyn Observer) -> Result<Option<Vec<u8>>> + Send + Sync;
 
 pub struct TaskInput {
     pub func: Function,
     pub inlined: Vec<Arc<Function>>,
+    pub rules: Arc<Library>,
 }
 
 pub struct Assembled {
@@ -54,7 +59,11 @@ pub struct Assembled {
 
 /// The family that the options ask for, if they do.
 pub fn family(options: &Options) -> Option<Family> {
-    options.architecture.as_deref().or(options.triple.as_deref()).map(|triple| if triple.starts_with("r600") { Family::R600 } else { Family::Gcn })
+    options
+        .architecture
+        .as_deref()
+        .or(options.triple.as_deref())
+        .map(|triple| if triple.starts_with("r600") { Family::R600 } else { Family::Gcn })
 }
 
 pub fn choose(options: &Options, module: &Module) -> std::result::Result<Arc<dyn Backend>, String> {

@@ -11,8 +11,9 @@ mod summary;
 
 pub use project::Project;
 
+use crate::compiler::RuleSet;
 use crate::hash::{Key, key_of};
-use crate::{Cache, Compiler, Diagnostic, KernelReport, Stage};
+use crate::{Cache, Compiler, Diagnostic, KernelReport, Options, Stage};
 use output::{Context, Made, Prepared};
 use project::Group;
 use rustc_hash::FxHashSet;
@@ -79,25 +80,48 @@ impl Builder {
         report
     }
 
-    fn try_build(&mut self, project: &Project, progress: &(dyn Fn(usize, usize) + Sync), report: &mut BuildReport) -> Result<(), Diagnostic> {
+    fn try_build(
+        &mut self,
+        project: &Project,
+        progress: &(dyn Fn(usize, usize) + Sync),
+        report: &mut BuildReport,
+    ) -> Result<(), Diagnostic> {
         if project.processors.is_empty() {
-            return Err(Diagnostic::new("no processor is named").with_note("give `--mcpu`, or `processors` in ranchero.toml"));
+            return Err(
+                Diagnostic::new("no processor is named").with_note("give `--mcpu`, or `processors` in ranchero.toml")
+            );
         }
         let groups = project.groups(&mut report.errors);
         if groups.is_empty() && report.errors.is_empty() {
             return Err(Diagnostic::new("there is no input to build"));
         }
         let folder = project.cache_dir();
-        let cache = Cache::open(&folder, project.cache_bytes).map_err(|error| Diagnostic::io("open", &folder, error))?;
-        let (stamps_path, settings) = (cache.stamps_path(&project.out_dir), key_of(&(cache.compiler_key(), &project.options)));
+        let cache =
+            Cache::open(&folder, project.cache_bytes).map_err(|error| Diagnostic::io("open", &folder, error))?;
+        let mut options = project.options.clone();
+        for path in &project.rule_paths {
+            options.rule_files.push(crate::files::read_rules(path)?);
+        }
+        let without_rules = Options { rule_files: Vec::new(), ..options.clone() };
+        let settings = key_of(&(cache.compiler_key(), without_rules, RuleSet::key_of(&options)));
+        let stamps_path = cache.stamps_path(&project.out_dir);
         let last = Stamps::load(&stamps_path);
-        let mut context = Context { project, last: &last, cache: Arc::new(cache), settings, needs_summary: self.reports_kernels };
+        let mut context = Context {
+            project,
+            options,
+            last: &last,
+            cache: Arc::new(cache),
+            settings,
+            needs_summary: self.reports_kernels,
+        };
         let mut stamps = last.clone();
 
         let (mut batches, mut bytes) = (Vec::<Vec<&Group>>::new(), BATCH_BYTES);
         for group in &groups {
             match context.unchanged(group) {
-                Ok(made) => made.into_iter().for_each(|made| self.note(made, &context, &FxHashSet::default(), &mut stamps, report)),
+                Ok(made) => made
+                    .into_iter()
+                    .for_each(|made| self.note(made, &context, &FxHashSet::default(), &mut stamps, report)),
                 Err(size) => {
                     if bytes >= BATCH_BYTES {
                         bytes = 0;
@@ -113,21 +137,38 @@ impl Builder {
             if number != 0 || self.is_long_lived {
                 self.compiler.free_memory(self.is_long_lived);
             }
-            self.build_batch(batch, &context, &|| progress(done.fetch_add(1, Ordering::Relaxed) + 1, total), &mut stamps, report);
+            self.build_batch(
+                batch,
+                &context,
+                &|| progress(done.fetch_add(1, Ordering::Relaxed) + 1, total),
+                &mut stamps,
+                report,
+            );
             let (cache, saved) = context.cache.save();
             context.cache = Arc::new(cache);
-            report.warnings.extend(saved.err().map(|error| format!("cannot write to the cache {}: {error}", folder.display())));
+            report
+                .warnings
+                .extend(saved.err().map(|error| format!("cannot write to the cache {}: {error}", folder.display())));
         }
         if project.bundle {
             groups.iter().for_each(|group| context.bundle(group, &mut stamps, report));
         }
-        if stamps != last && let Err(error) = stamps.save(&stamps_path) {
+        if stamps != last
+            && let Err(error) = stamps.save(&stamps_path)
+        {
             report.warnings.push(format!("cannot write to the cache {}: {error}", folder.display()));
         }
         Ok(())
     }
 
-    fn build_batch(&mut self, batch: &[&Group], context: &Context, step: &(dyn Fn() + Sync), stamps: &mut Stamps, report: &mut BuildReport) {
+    fn build_batch(
+        &mut self,
+        batch: &[&Group],
+        context: &Context,
+        step: &(dyn Fn() + Sync),
+        stamps: &mut Stamps,
+        report: &mut BuildReport,
+    ) {
         let workers = self.compiler.workers();
         self.compiler.set_cache(context.cache.clone());
         let (mut requests, mut made) = (Vec::new(), Vec::new());
@@ -136,10 +177,12 @@ impl Builder {
             for prepared in outputs {
                 match prepared {
                     Prepared::Done(done) => made.push(done),
-                    Prepared::Stale(stale) => match self.compiler.request(&stale.name, &stale.program, &stale.options) {
-                        Ok(request) => requests.push((stale, request)),
-                        Err(error) => made.push(Made::failed(stale.name, vec![error])),
-                    },
+                    Prepared::Stale(stale) => {
+                        match self.compiler.request(&stale.name, &stale.program, &stale.options) {
+                            Ok(request) => requests.push((stale, request)),
+                            Err(error) => made.push(Made::failed(stale.name, vec![error])),
+                        }
+                    }
                 }
             }
         }
@@ -147,7 +190,8 @@ impl Builder {
         let make = |snapshot: &_, (stale, request): &(_, _)| (context.make(snapshot, stale, *request), step()).0;
         made.extend(workers.map(self.compiler.snapshot(), &requests, make));
         let executed = self.compiler.take_executed();
-        let mut compiled: FxHashSet<Key> = executed.iter().filter(|it| it.stage == Stage::Compile).map(|it| it.key).collect();
+        let mut compiled: FxHashSet<Key> =
+            executed.iter().filter(|it| it.stage == Stage::Compile).map(|it| it.key).collect();
         for made in made {
             // A function that two outputs have was compiled for the first, and reused for the second.
             let own = made.summary.iter().flat_map(|summary| &summary.functions).map(|function| function.job);
@@ -156,7 +200,14 @@ impl Builder {
         }
     }
 
-    fn note(&self, made: Made, context: &Context, compiled: &FxHashSet<Key>, stamps: &mut Stamps, report: &mut BuildReport) {
+    fn note(
+        &self,
+        made: Made,
+        context: &Context,
+        compiled: &FxHashSet<Key>,
+        stamps: &mut Stamps,
+        report: &mut BuildReport,
+    ) {
         let Made { name, result, is_rewritten, summary } = made;
         let last = context.last.outputs.get(&name);
         let written = match result {
@@ -171,11 +222,18 @@ impl Builder {
         report.written += usize::from(is_rewritten);
         if let Some(summary) = summary.filter(|_| self.explains || self.reports_kernels) {
             let before = last.and_then(|last| Summary::load(&context.cache, last.recipe));
-            for function in summary.functions.iter().filter(|function| self.explains && compiled.contains(&function.job)) {
-                report.explanations.push([name.clone(), function.name.clone(), summary.explain(function, before.as_ref())]);
+            for function in
+                summary.functions.iter().filter(|function| self.explains && compiled.contains(&function.job))
+            {
+                report.explanations.push([
+                    name.clone(),
+                    function.name.clone(),
+                    summary.explain(function, before.as_ref()),
+                ]);
             }
             for now in summary.kernels.into_iter().filter(|_| self.reports_kernels) {
-                let before = before.iter().flat_map(|before| &before.kernels).find(|kernel| kernel.name == now.name).cloned();
+                let before =
+                    before.iter().flat_map(|before| &before.kernels).find(|kernel| kernel.name == now.name).cloned();
                 report.kernels.push(KernelChange { output: name.clone(), now, before });
             }
         }

@@ -4,7 +4,7 @@ use super::project::Group;
 use super::stamps::{Stamp, Stamps, Written};
 use super::summary::Summary;
 use super::{BuildReport, InputStamps, Project, bundle};
-use crate::compiler::{File, Program, Request, Snapshot};
+use crate::compiler::{File, Program, Request, RuleSet, Snapshot};
 use crate::hash::{Key, key_of, key_of_bytes};
 use crate::{Cache, Diagnostic, Options, backend, files};
 use std::collections::BTreeMap;
@@ -17,6 +17,8 @@ const BUNDLE: &str = "hipfb";
 
 pub struct Context<'a> {
     pub project: &'a Project,
+    /// The project's, with its rule files read.
+    pub options: Options,
     pub last: &'a Stamps,
     pub cache: Arc<Cache>,
     /// Stands for the options and the compiler.
@@ -51,11 +53,13 @@ pub enum Prepared {
     Stale(Stale),
 }
 
+type Parsed = Result<Arc<File>, Diagnostic>;
+
 /// An input that has been read. It is parsed when an output needs it, once for each family.
 struct Input {
     contents: Key,
     text: Arc<String>,
-    parsed: Vec<(Option<ranchero_frontend::Family>, Result<Arc<File>, Diagnostic>)>,
+    parsed: Vec<(Option<ranchero_frontend::Family>, Parsed)>,
 }
 
 impl Input {
@@ -67,7 +71,7 @@ impl Input {
         Ok(Input { contents, text: Arc::new(text), parsed: Vec::new() })
     }
 
-    fn parse(&mut self, path: &Path, options: &Options) -> Result<Arc<File>, Diagnostic> {
+    fn parse(&mut self, path: &Path, options: &Options) -> Parsed {
         let family = backend::family(options);
         if let Some((_, file)) = self.parsed.iter().find(|(other, _)| *other == family) {
             return file.clone();
@@ -121,20 +125,28 @@ impl Context<'_> {
         }
         let prepare = |(processor, paths): &(String, Vec<PathBuf>)| {
             let name = output_name(group, processor);
-            let contents: Vec<_> = paths.iter().map(|path| inputs[path].as_ref().map_or(0, |input| input.contents)).collect();
+            let contents: Vec<_> =
+                paths.iter().map(|path| inputs[path].as_ref().map_or(0, |input| input.contents)).collect();
             let recipe = self.recipe(processor, &contents);
             if let Some(made) = self.fresh(name.clone(), recipe) {
                 return Prepared::Done(made);
             }
-            let options = Options { processor: Some(processor.clone()), ..self.project.options.clone() };
+            let options = Options { processor: Some(processor.clone()), ..self.options.clone() };
             let (mut files, mut errors) = (Vec::new(), Vec::new());
             for path in paths {
-                match inputs.get_mut(path).map(|input| input.as_mut().map_err(|error| error.clone())?.parse(path, &options)) {
+                match inputs
+                    .get_mut(path)
+                    .map(|input| input.as_mut().map_err(|error| error.clone())?.parse(path, &options))
+                {
                     Some(Ok(file)) => files.push(file),
                     failed => errors.extend(failed.and_then(Result::err)),
                 }
             }
-            match if errors.is_empty() { Program::new(files, &options).map_err(|error| vec![error]) } else { Err(errors) } {
+            match if errors.is_empty() {
+                Program::new(files, &options).map_err(|error| vec![error])
+            } else {
+                Err(errors)
+            } {
                 Ok(program) => Prepared::Stale(Stale { name, program: Arc::new(program), options, recipe }),
                 Err(errors) => Prepared::Done(Made::failed(name, errors)),
             }
@@ -160,7 +172,7 @@ impl Context<'_> {
         let summary = Summary {
             compiler: self.cache.compiler_key(),
             settings: key_of(&(backend.key(), &stale.options.skipped_passes, &stale.options.inspection)),
-            rules: 0,
+            rules: RuleSet::key_of(&stale.options),
             functions: snapshot.ingredients(request),
             kernels: output.kernels,
         };
@@ -179,20 +191,28 @@ impl Context<'_> {
             let path = self.path(&name, &written.extension);
             (Stamp::of_path(&path) == Some(written.stamp)).then_some((path, written))
         };
-        let Some(members) = group.outputs.iter().map(member).collect::<Option<Vec<_>>>() else { return files::remove_stale(&path) };
+        let Some(members) = group.outputs.iter().map(member).collect::<Option<Vec<_>>>() else {
+            return files::remove_stale(&path);
+        };
         let recipe = key_of(&members.iter().map(|(_, written)| written.recipe).collect::<Vec<_>>());
-        if stamps.outputs.get(&group.name).is_some_and(|last| (last.recipe, Some(last.stamp)) == (recipe, Stamp::of_path(&path))) {
+        if stamps
+            .outputs
+            .get(&group.name)
+            .is_some_and(|last| (last.recipe, Some(last.stamp)) == (recipe, Stamp::of_path(&path)))
+        {
             return;
         }
         let read = |(path, written): &(PathBuf, &'_ Written)| match written.extension == LOADABLE {
             true => fs::read(path).map_err(|error| Diagnostic::io("read", path, error)),
             false => Err(Diagnostic::new(format!("{} cannot be bundled: only `amdhsa` code can", path.display()))),
         };
-        let objects: Result<Vec<_>, _> = members.iter().map(|member| Ok((&*member.1.target_id, read(member)?))).collect();
+        let objects: Result<Vec<_>, _> =
+            members.iter().map(|member| Ok((&*member.1.target_id, read(member)?))).collect();
         match objects.and_then(|objects| update(&path, &bundle::bundle(&objects))) {
             Ok((stamp, is_rewritten)) => {
                 report.written += usize::from(is_rewritten);
-                let written = Written { recipe, extension: BUNDLE.to_owned(), target_id: String::new(), stamp, functions: 0 };
+                let written =
+                    Written { recipe, extension: BUNDLE.to_owned(), target_id: String::new(), stamp, functions: 0 };
                 stamps.outputs.insert(group.name.clone(), written);
             }
             Err(error) => report.errors.push(error),

@@ -13,6 +13,8 @@ pub struct Project {
     pub inputs_for: BTreeMap<String, Vec<PathBuf>>,
     pub processors: Vec<String>,
     pub options: Options,
+    /// They are read anew for each build, and join the rules of `options`.
+    pub rule_paths: Vec<PathBuf>,
     pub out_dir: PathBuf,
     /// By default, `.cache` in `out_dir`.
     pub cache_dir: Option<PathBuf>,
@@ -30,6 +32,7 @@ impl Default for Project {
             inputs_for: BTreeMap::new(),
             processors: Vec::new(),
             options: Options { output: OutputKind::Loadable, ..Options::default() },
+            rule_paths: Vec::new(),
             out_dir: "out".into(),
             cache_dir: None,
             cache_bytes: DEFAULT_CACHE_BYTES,
@@ -58,6 +61,8 @@ struct Manifest {
     max_vgprs: Option<u32>,
     max_sgprs: Option<u32>,
     skip_passes: Vec<String>,
+    rules: Vec<PathBuf>,
+    disable_rules: Vec<String>,
 }
 
 /// The inputs of one output name.
@@ -80,7 +85,11 @@ impl Project {
         let usual = Project::default();
         Ok(Project {
             inputs: all_beside(manifest.inputs),
-            inputs_for: manifest.inputs_for.into_iter().map(|(processor, paths)| (processor, all_beside(paths))).collect(),
+            inputs_for: manifest
+                .inputs_for
+                .into_iter()
+                .map(|(processor, paths)| (processor, all_beside(paths)))
+                .collect(),
             processors: manifest.processors,
             options: Options {
                 triple: manifest.triple,
@@ -91,11 +100,15 @@ impl Project {
                 max_vgprs: manifest.max_vgprs,
                 max_sgprs: manifest.max_sgprs,
                 skipped_passes: manifest.skip_passes,
+                disabled_rules: manifest.disable_rules,
                 ..usual.options
             },
+            rule_paths: all_beside(manifest.rules),
             out_dir: beside(manifest.out_dir.unwrap_or(usual.out_dir)),
             cache_dir: manifest.cache_dir.map(beside),
-            cache_bytes: manifest.cache_megabytes.map_or(usual.cache_bytes, |megabytes| megabytes.saturating_mul(1 << 20)),
+            cache_bytes: manifest
+                .cache_megabytes
+                .map_or(usual.cache_bytes, |megabytes| megabytes.saturating_mul(1 << 20)),
             link: manifest.link,
             bundle: manifest.bundle,
         })
@@ -107,7 +120,7 @@ impl Project {
 
     /// Every file and folder whose change may change the outputs.
     pub fn watched_paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.inputs.iter().chain(self.inputs_for.values().flatten())
+        self.inputs.iter().chain(self.inputs_for.values().flatten()).chain(&self.rule_paths)
     }
 
     /// Sorted by name. A name that two files would write is left out, with an error.
@@ -151,8 +164,11 @@ fn expand(inputs: &[PathBuf], errors: &mut Vec<Diagnostic>) -> Vec<PathBuf> {
             continue;
         }
         // Editors keep their locks and backups under names that begin with a dot.
-        let is_visible = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
-        for entry in walkdir::WalkDir::new(input).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible) {
+        let is_visible =
+            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+        for entry in
+            walkdir::WalkDir::new(input).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible)
+        {
             match entry {
                 Ok(entry) if entry.file_type().is_file() && is_ir(entry.path()) => paths.push(entry.into_path()),
                 Ok(_) => {}

@@ -39,7 +39,12 @@ impl Summary {
             (last.compiler != self.compiler, "the compiler"),
             (last.rules != self.rules && before.job == function.job, "a rule that it consulted"),
         ];
-        let changed: Vec<_> = changes.into_iter().filter_map(|(has_changed, what)| has_changed.then_some(what)).collect();
-        if changed.is_empty() { "its code was no longer in the cache".to_owned() } else { format!("changed: {}", changed.join("; ")) }
+        let changed: Vec<_> =
+            changes.into_iter().filter_map(|(has_changed, what)| has_changed.then_some(what)).collect();
+        if changed.is_empty() {
+            "its code was no longer in the cache".to_owned()
+        } else {
+            format!("changed: {}", changed.join("; "))
+        }
     }
 }

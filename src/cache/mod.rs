@@ -7,7 +7,6 @@ mod pack;
 
 pub(crate) use pack::{seal, unseal};
 
-
 use crate::files::{PARTIAL_PREFIX, write_atomically};
 use crate::hash::{Key, key_of, key_of_bytes};
 use object::Object as _;
@@ -65,7 +64,8 @@ fn list(folder: &Path) -> Vec<Listed> {
     let describe = |entry: io::Result<fs::DirEntry>| {
         let (path, metadata) = entry.and_then(|entry| Ok((entry.path(), entry.metadata()?))).ok()?;
         let listed = Listed { path, bytes: metadata.len(), modified: metadata.modified().ok()? };
-        let is_hash = listed.path.file_stem()?.to_str().is_some_and(|it| it.len() == 32 && Key::from_str_radix(it, 16).is_ok());
+        let is_hash =
+            listed.path.file_stem()?.to_str().is_some_and(|it| it.len() == 32 && Key::from_str_radix(it, 16).is_ok());
         (listed.is_partial() || is_hash && (listed.is("pack") || listed.is("stamps"))).then_some(listed)
     };
     let mut files: Vec<_> = fs::read_dir(folder).into_iter().flatten().filter_map(describe).collect();
@@ -118,7 +118,9 @@ impl Cache {
         if let Some(found) = pending.into_iter().flatten().find_map(&mut accept) {
             return Some(found);
         }
-        let open = || list(&self.folder).iter().filter(|it| it.is("pack")).filter_map(|it| Pack::open(&it.path).ok()).collect();
+        let open = || {
+            list(&self.folder).iter().filter(|it| it.is("pack")).filter_map(|it| Pack::open(&it.path).ok()).collect()
+        };
         self.packs.get_or_init(open).iter().find_map(|pack| {
             pack.find(key).find_map(&mut accept).inspect(|_| pack.is_used.store(true, Ordering::Relaxed))
         })
@@ -167,7 +169,8 @@ impl Cache {
     /// Another build may remove the same files at the same time, so a failure to remove one is none.
     fn tidy(&self) -> io::Result<()> {
         let mut files = list(&self.folder);
-        let small: Vec<_> = files.iter().filter(|file| file.is("pack") && file.bytes < self.pack_bytes() / 16).collect();
+        let small: Vec<_> =
+            files.iter().filter(|file| file.is("pack") && file.bytes < self.pack_bytes() / 16).collect();
         if small.len() > MAX_SMALL_PACKS {
             let mut merged = Entries::new();
             for pack in small.iter().filter_map(|file| Pack::open(&file.path).ok()) {

@@ -65,7 +65,8 @@ impl Build {
     pub fn run(self) -> Result<(), Diagnostics> {
         // The process ends with the builder, which frees it all at once.
         let builder = Box::leak(Box::new(Builder::with_jobs(self.jobs)));
-        (builder.is_long_lived, builder.explains, builder.reports_kernels) = (self.watch, self.explain, self.report.is_some());
+        (builder.is_long_lived, builder.explains, builder.reports_kernels) =
+            (self.watch, self.explain, self.report.is_some());
         if !self.watch {
             return self.build(builder, &self.project()?);
         }
@@ -99,10 +100,13 @@ impl Build {
         };
         Ok(Project {
             processors: if self.mcpu.is_empty() { project.processors } else { self.mcpu.clone() },
-            options: self.code.apply(project.options)?,
+            options: self.code.apply_all_but_rule_files(project.options),
+            rule_paths: [project.rule_paths, self.code.rules.clone()].concat(),
             out_dir: self.out_dir.clone().unwrap_or(project.out_dir),
             cache_dir: self.cache_dir.clone().or(project.cache_dir),
-            cache_bytes: self.cache_megabytes.map_or(project.cache_bytes, |megabytes| megabytes.saturating_mul(1 << 20)),
+            cache_bytes: self
+                .cache_megabytes
+                .map_or(project.cache_bytes, |megabytes| megabytes.saturating_mul(1 << 20)),
             link: self.link.clone().or(project.link),
             bundle: self.bundle || project.bundle,
             ..project
@@ -122,14 +126,18 @@ impl Build {
         let (seconds, errors) = (started.elapsed().as_secs_f64(), built.errors.len());
         report(&Diagnostics(built.errors.clone()));
         built.warnings.iter().for_each(|warning| print_error_text(&format!("warning: {warning}\n")));
-        let explained = built.explanations.iter().map(|[output, function, why]| format!("{output}: `{}`: {why}\n", function.escape_debug()));
+        let explained = built
+            .explanations
+            .iter()
+            .map(|[output, function, why]| format!("{output}: `{}`: {why}\n", function.escape_debug()));
         print_error_text(&explained.collect::<String>());
         match self.report {
             Some(ReportFormat::Table) => print(kernel_table::table(&built.kernels))?,
             Some(ReportFormat::Json) => print(serde_json::json!(built.kernels).to_string() + "\n")?,
             None => {}
         }
-        let failures = if errors == 0 { String::new() } else { format!(", {errors} error{}", if errors == 1 { "" } else { "s" }) };
+        let failures =
+            if errors == 0 { String::new() } else { format!(", {errors} error{}", if errors == 1 { "" } else { "s" }) };
         print_error_text(&format!("{} compiled, {} reused{failures}, {seconds:.3} s\n", built.compiled, built.reused));
         // The errors are already shown, so that the summary is the last line.
         if errors == 0 { Ok(()) } else { Err(Diagnostics(Vec::new())) }

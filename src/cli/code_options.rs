@@ -1,7 +1,8 @@
 //! The options that decide the code, which every command that compiles has in common.
 
 use clap::{Args, ValueEnum};
-use ranchero::{Diagnostic, Options};
+use ranchero::{Diagnostic, Options, files};
+use std::path::PathBuf;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum KernargAbi {
@@ -41,6 +42,12 @@ pub struct CodeOptions {
     /// Leave out an optional pass
     #[arg(long, value_name = "PASS", value_delimiter = ',')]
     skip_pass: Vec<String>,
+    /// Load rules beside the built-in ones
+    #[arg(long, value_name = "FILE")]
+    pub rules: Vec<PathBuf>,
+    /// Turn a rule off
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    disable_rule: Vec<String>,
     /// Check each function after every pass
     #[arg(long)]
     verify_machineinstrs: bool,
@@ -48,17 +55,24 @@ pub struct CodeOptions {
 
 impl CodeOptions {
     /// Changes in `options` what the command line names.
-    pub fn apply(&self, mut options: Options) -> Result<Options, Diagnostic> {
+    pub fn apply(&self, options: Options) -> Result<Options, Diagnostic> {
+        let rule_files = self.rules.iter().map(|path| files::read_rules(path)).collect::<Result<_, _>>()?;
+        Ok(Options { rule_files, ..self.apply_all_but_rule_files(options) })
+    }
+
+    pub fn apply_all_but_rule_files(&self, mut options: Options) -> Options {
         options.triple = self.mtriple.clone().or(options.triple);
         options.architecture = self.march.clone();
         options.features.extend(self.mattr.iter().filter(|feature| !feature.is_empty()).cloned());
         options.optimize = self.level.map_or(options.optimize, |level| level != 0);
-        options.widen_kernel_arguments = self.kernarg_abi.map_or(options.widen_kernel_arguments, |it| it == KernargAbi::Widened);
+        options.widen_kernel_arguments =
+            self.kernarg_abi.map_or(options.widen_kernel_arguments, |it| it == KernargAbi::Widened);
         options.code_object_version = self.amdhsa_code_object_version.or(options.code_object_version);
         options.max_vgprs = self.max_vgprs.or(options.max_vgprs);
         options.max_sgprs = self.max_sgprs.or(options.max_sgprs);
         options.skipped_passes.extend_from_slice(&self.skip_pass);
         options.inspection.verify |= self.verify_machineinstrs;
-        Ok(options)
+        options.disabled_rules.extend_from_slice(&self.disable_rule);
+        options
     }
 }

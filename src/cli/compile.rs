@@ -56,6 +56,9 @@ pub struct Compile {
     /// Print the time that each pass took
     #[arg(long, help_heading = "Looking inside")]
     time_passes: bool,
+    /// Print the name of each rule whose result is taken
+    #[arg(long, help_heading = "Looking inside")]
+    trace_rules: bool,
     /// Add each instruction's bytes to the assembly
     #[arg(long, help_heading = "Looking inside")]
     show_mc_encoding: bool,
@@ -69,13 +72,16 @@ impl Compile {
         let is_a_file = |path: &&Path| *path != Path::new("-");
         let input = self.input.as_deref().filter(is_a_file);
         let default = input.map(|input| self.default_output(input));
-        let output = self.o.as_deref().or(default.as_deref()).filter(is_a_file).filter(|_| self.filetype != FileType::Null);
+        let output =
+            self.o.as_deref().or(default.as_deref()).filter(is_a_file).filter(|_| self.filetype != FileType::Null);
         if output.is_some_and(|output| Some(output) == input) {
             return Err(Diagnostic::new("the output would replace the input").into());
         }
         let bytes = self.compile(input).inspect_err(|_| output.into_iter().for_each(files::remove_stale))?;
         match output {
-            Some(path) => files::write_atomically(path, &bytes).map(drop).map_err(|error| Diagnostic::io("write", path, error))?,
+            Some(path) => {
+                files::write_atomically(path, &bytes).map(drop).map_err(|error| Diagnostic::io("write", path, error))?
+            }
             None if self.filetype == FileType::Null => {}
             None => print(&bytes)?,
         }
@@ -103,6 +109,7 @@ impl Compile {
             print_after_all: self.print_after_all,
             stop_after: self.stop_after.clone(),
             time_passes: self.time_passes,
+            trace_rules: self.trace_rules,
             show_encoding: self.show_mc_encoding,
             ..Inspection::default()
         };
@@ -116,14 +123,18 @@ impl Compile {
             Some(path) => files::read_text(path)?,
             None => {
                 let mut bytes = Vec::new();
-                std::io::stdin().read_to_end(&mut bytes).map_err(|error| Diagnostic::io("read", Path::new(&*name), error))?;
+                std::io::stdin()
+                    .read_to_end(&mut bytes)
+                    .map_err(|error| Diagnostic::io("read", Path::new(&*name), error))?;
                 files::into_text(&name, bytes)?
             }
         };
         // The process is about to end, which frees it all at once.
         let compiler = Box::leak(Box::new(Compiler::with_jobs(self.jobs)));
-        let output = compiler.compile(&name, text, &options).inspect_err(|_| print_error_text(compiler.dumps_of_failure()))?;
+        let output =
+            compiler.compile(&name, text, &options).inspect_err(|_| print_error_text(compiler.dumps_of_failure()))?;
         print_error_text(&output.dumps);
+        print_error_text(&output.fired_rules.iter().map(|name| format!("{name}\n")).collect::<String>());
         print_error_text(&time_table(&output.times));
         Ok(output.bytes)
     }
@@ -133,7 +144,12 @@ fn time_table(times: &[(&str, Duration)]) -> String {
     let total = times.iter().map(|(_, time)| *time).sum::<Duration>();
     let mut table = String::new();
     for (name, time) in times.iter().chain((!times.is_empty()).then_some(&("total", total))) {
-        _ = writeln!(table, "{:10.3} ms {:5.1}%  {name}", time.as_secs_f64() * 1e3, 100.0 * time.div_duration_f64(total));
+        _ = writeln!(
+            table,
+            "{:10.3} ms {:5.1}%  {name}",
+            time.as_secs_f64() * 1e3,
+            100.0 * time.div_duration_f64(total)
+        );
     }
     table
 }

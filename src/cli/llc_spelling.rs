@@ -29,7 +29,8 @@ const SWITCHES: [&str; 4] = ["verify-machineinstrs", "show-mc-encoding", "print-
 pub fn translate(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let (mut arguments, mut translated) = (arguments, Vec::new());
     while let Some(argument) = arguments.next() {
-        let Some(option) = argument.to_str().and_then(|text| text.strip_prefix('-')).filter(|rest| !rest.is_empty()) else {
+        let Some(option) = argument.to_str().and_then(|text| text.strip_prefix('-')).filter(|rest| !rest.is_empty())
+        else {
             translated.push(argument);
             continue;
         };

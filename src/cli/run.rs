@@ -35,6 +35,10 @@ impl Run {
             count += 1;
             failures += usize::from(outcome.error.is_some());
         }
-        if failures == 0 { Ok(()) } else { Err(Diagnostic::new(format!("{failures} of {count} launches failed")).into()) }
+        if failures == 0 {
+            Ok(())
+        } else {
+            Err(Diagnostic::new(format!("{failures} of {count} launches failed")).into())
+        }
     }
 }

@@ -33,7 +33,9 @@ impl Watcher {
     pub fn add<'a>(&mut self, paths: impl IntoIterator<Item = &'a Path>) -> Result<(), Diagnostic> {
         for path in paths {
             let path = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(failure)?;
-            if self.folders.iter().any(|folder| path.starts_with(folder)) && path.extension().is_none_or(|it| it == "ll") {
+            if self.folders.iter().any(|folder| path.starts_with(folder))
+                && path.extension().is_none_or(|it| it == "ll")
+            {
                 continue;
             } else if path.is_dir() {
                 self.watcher.watch(&path, RecursiveMode::Recursive).map_err(failure)?;

@@ -24,7 +24,8 @@ pub fn launchers(files: &[Arc<File>], options: &Options) -> Result<Option<Arc<Fi
 
 /// Constructors run from the start of their list, and destructors from the end of theirs.
 fn launcher(word: &str) -> String {
-    let (first, last, step, entry) = if word == "init" { ("start", "end", 8, "at") } else { ("end", "start", -8, "next") };
+    let (first, last, step, entry) =
+        if word == "init" { ("start", "end", 8, "at") } else { ("end", "start", -8, "next") };
     format!(
         r#"@__{word}_array_start = external addrspace(1) constant [0 x ptr]
 @__{word}_array_end = external addrspace(1) constant [0 x ptr]
@@ -49,7 +50,9 @@ done:
 
 /// Adds a variable for each row of the lists, in the section that its priority names.
 pub fn fill_lists(module: &mut Module) {
-    let rows = lists(module).into_iter().flat_map(|(word, list)| list.iter().map(move |(priority, name)| (word, *priority, name)));
+    let rows = lists(module)
+        .into_iter()
+        .flat_map(|(word, list)| list.iter().map(move |(priority, name)| (word, *priority, name)));
     let mut rows: Vec<_> = rows.collect();
     rows.sort_by_key(|&(word, priority, _)| (word, priority));
     let entry = |(number, (word, priority, function)): (usize, (&str, u32, &Name))| {

@@ -39,7 +39,9 @@ pub fn join(files: &[Arc<File>]) -> Result<Joined> {
             let (owner, rival) = *owners.entry(&symbol.name).or_insert((file, symbol));
             let fault = match owner != file {
                 true if strength(symbol) == 3 && strength(rival) == 3 => "is also defined",
-                true if (symbol.is_function, symbol.space) != (rival.is_function, rival.space) => "is another kind of symbol",
+                true if (symbol.is_function, symbol.space) != (rival.is_function, rival.space) => {
+                    "is another kind of symbol"
+                }
                 _ if strength(symbol) > strength(rival) => {
                     owners.insert(&symbol.name, (file, symbol));
                     continue;
@@ -58,7 +60,8 @@ pub fn join(files: &[Arc<File>]) -> Result<Joined> {
         functions.filter(|it| it.is_address_taken && !is_internal(&it.symbol)).map(|it| &it.symbol.name).collect();
     for (file, &module) in modules.iter().enumerate() {
         let start = Location(starts[file]);
-        merge_settings(&mut joined.module, module).map_err(|what| Error::new(start, format!("{what} {}", files[0].name)))?;
+        merge_settings(&mut joined.module, module)
+            .map_err(|what| Error::new(start, format!("{what} {}", files[0].name)))?;
         let mut renames = Renames::default();
         for (symbol, _) in symbols(module).filter(|(symbol, _)| is_internal(symbol)) {
             let mut name = symbol.name.clone();
@@ -92,7 +95,10 @@ pub fn join(files: &[Arc<File>]) -> Result<Joined> {
             rename(&mut alias.target, &renames);
             joined.module.aliases.push(alias);
         }
-        for (all, own) in [(&mut joined.module.constructors, &module.constructors), (&mut joined.module.destructors, &module.destructors)] {
+        for (all, own) in [
+            (&mut joined.module.constructors, &module.constructors),
+            (&mut joined.module.destructors, &module.destructors),
+        ] {
             all.extend(own.iter().map(|(priority, name)| (*priority, renames.get(name).unwrap_or(name).clone())));
         }
         joined.renames.push(Arc::new(renames));

@@ -5,9 +5,11 @@ mod link;
 mod observer;
 mod program;
 mod queries;
+mod rule_set;
 
 pub(crate) use program::{File, Program};
 pub use queries::{Executed, Stage};
+pub(crate) use rule_set::RuleSet;
 
 use crate::backend::{self, Assembled};
 use crate::cache::Cache;
@@ -19,6 +21,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use salsa::{Database as _, Setter};
 use serde::{Deserialize, Serialize};
+use std::collections::hash_map::Entry;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -32,6 +35,8 @@ pub struct Output {
     pub dumps: String,
     /// With [`Inspection::time_passes`](crate::Inspection::time_passes), each step's time over all functions.
     pub times: Vec<(&'static str, Duration)>,
+    /// With [`Inspection::trace_rules`](crate::Inspection::trace_rules), each rule's name each time that it fired.
+    pub fired_rules: Vec<String>,
 }
 
 /// What a kernel or shader needs, with its callees.
@@ -79,11 +84,19 @@ pub(crate) struct Workers {
 
 impl Workers {
     /// Each thread works on its own clone of `state`. The results keep the items' order.
-    pub fn map<S: Clone + Send, T: Sync, R: Send>(&self, state: S, items: &[T], work: impl Fn(&S, &T) -> R + Send + Sync) -> Vec<R> {
-        let start = || rayon::ThreadPoolBuilder::new().num_threads(self.count).stack_size(THREAD_STACK_BYTES).build().ok();
+    pub fn map<S: Clone + Send, T: Sync, R: Send>(
+        &self,
+        state: S,
+        items: &[T],
+        work: impl Fn(&S, &T) -> R + Send + Sync,
+    ) -> Vec<R> {
+        let start =
+            || rayon::ThreadPoolBuilder::new().num_threads(self.count).stack_size(THREAD_STACK_BYTES).build().ok();
         let pool = (self.count != 1 && items.len() > 1).then(|| self.pool.get_or_init(start).as_ref()).flatten();
         match pool {
-            Some(pool) => pool.install(|| items.par_iter().with_max_len(1).map_with(state, |state, it| work(state, it)).collect()),
+            Some(pool) => {
+                pool.install(|| items.par_iter().with_max_len(1).map_with(state, |state, it| work(state, it)).collect())
+            }
             None => items.iter().map(|item| work(&state, item)).collect(),
         }
     }
@@ -130,11 +143,18 @@ impl Compiler {
     }
 
     /// Compiles named texts into one output, with calls between them.
-    pub fn link<'a>(&mut self, texts: impl IntoIterator<Item = (&'a str, String)>, options: &Options) -> Result<Output, Diagnostics> {
+    pub fn link<'a>(
+        &mut self,
+        texts: impl IntoIterator<Item = (&'a str, String)>,
+        options: &Options,
+    ) -> Result<Output, Diagnostics> {
         self.take_executed();
         self.dumps_of_failure.clear();
         let started = Instant::now();
-        let files = texts.into_iter().map(|(name, text)| File::read(name, text.into(), options)).collect::<Result<Vec<_>, _>>()?;
+        let files = texts
+            .into_iter()
+            .map(|(name, text)| File::read(name, text.into(), options))
+            .collect::<Result<Vec<_>, _>>()?;
         let name = files.first().ok_or_else(|| Diagnostic::new("there is nothing to compile"))?.name.clone();
         let program = Arc::new(Program::new(files, options)?);
         let reading = started.elapsed();
@@ -156,7 +176,7 @@ impl Compiler {
 
     /// The stages that ran in the last compilation, sorted. All others were reused.
     pub fn take_executed(&mut self) -> Vec<Executed> {
-        let mut executed = std::mem::take(&mut *self.db.log.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
+        let mut executed = std::mem::take(&mut *queries::lock(&self.db.log));
         executed.sort();
         executed
     }
@@ -180,14 +200,28 @@ impl Compiler {
     }
 
     /// Makes `program` the one that `name` stands for.
-    pub(crate) fn request(&mut self, name: &str, program: &Arc<Program>, options: &Options) -> Result<Request, Diagnostic> {
+    pub(crate) fn request(
+        &mut self,
+        name: &str,
+        program: &Arc<Program>,
+        options: &Options,
+    ) -> Result<Request, Diagnostic> {
         let backend = backend::choose(options, program.module()).map_err(Diagnostic::new)?;
         observer::check_pass_names(options, || backend.passes())?;
         let build = self.db.cache.as_ref().map(|cache| cache.compiler_key());
         let key = key_of(&(backend.key(), &options.skipped_passes, &options.inspection, build));
-        let make = || Configuration::builder(backend, options.clone(), key).durability(salsa::Durability::HIGH).new(&self.db);
-        let configuration = *self.configurations.entry(key).or_insert_with(make);
-        let input = *self.programs.entry(name.to_owned()).or_insert_with(|| ProgramInput::new(&self.db, program.clone()));
+        let configuration = match self.configurations.entry(key) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(free) => {
+                let rules = RuleSet::new(&*backend, options)?;
+                *free.insert(Configuration::make(&self.db, backend.clone(), options.clone(), key, rules))
+            }
+        };
+        if configuration.rule_set(&self.db).key != RuleSet::key_of(options) {
+            configuration.replace_rules(&mut self.db, RuleSet::new(&*backend, options)?);
+        }
+        let input =
+            *self.programs.entry(name.to_owned()).or_insert_with(|| ProgramInput::new(&self.db, program.clone()));
         if !Arc::ptr_eq(input.program(&self.db), program) {
             input.set_program(&mut self.db).to(program.clone());
         }
@@ -230,6 +264,7 @@ impl Snapshot {
         for placed in jobs {
             let compiled = queries::compiled(db, placed.job);
             output.dumps.push_str(&compiled.observed.dumps);
+            output.fired_rules.extend_from_slice(&compiled.observed.fired);
             output.bytes.extend(compiled.observed.stopped.bytes());
             for &(name, time) in &compiled.observed.times {
                 match output.times.iter_mut().find(|(other, _)| *other == name) {
@@ -251,7 +286,8 @@ impl Snapshot {
         if inspection.stop_after.is_none() {
             let started = Instant::now();
             let assembled = contain(|| self.backend(request).assemble(program.module(), &functions));
-            Assembled { bytes: output.bytes, kernels: output.kernels } = assembled.map_err(|error| program.diagnose(&error))?;
+            Assembled { bytes: output.bytes, kernels: output.kernels } =
+                assembled.map_err(|error| program.diagnose(&error))?;
             output.times.push(("(assemble the module)", started.elapsed()));
         }
         output.times.retain(|_| inspection.time_passes);
@@ -263,7 +299,8 @@ impl Snapshot {
         let program = request.input.program(db);
         // The failure may be remembered from a text with other comments and spaces, so with other locations.
         let is_current = placed.job.bodies(db).iter().zip(&placed.texts).all(|(body, text)| body.text(db).is(text));
-        let again = (!is_current).then(|| placed.job.run(db, name, placed.texts.iter().map(|it| it.lower().map(Arc::new))));
+        let again =
+            (!is_current).then(|| placed.job.run(db, name, placed.texts.iter().map(|it| it.lower().map(Arc::new))));
         let Failure { error, body } = again.and_then(|again| again.code.err()).unwrap_or_else(|| failure.clone());
         let diagnostic = program.diagnose_in(placed.indices[body], &error);
         let (pass, processor) = (compiled.observed.pass, self.backend(request).processor());
@@ -274,7 +311,8 @@ impl Snapshot {
         let stage = if pass.is_empty() { "the front end".to_owned() } else { format!("the pass `{pass}`") };
         let arguments = request.configuration.options(db).to_arguments(&processor);
         let command = format!("ranchero compile {} {arguments} -verify-machineinstrs -o -", shell_word(program.name()));
-        let notes = vec![format!("ranchero is at fault, in {stage} on `{name}`"), format!("to reproduce it: {command}")];
+        let notes =
+            vec![format!("ranchero is at fault, in {stage} on `{name}`"), format!("to reproduce it: {command}")];
         Diagnostic { notes, ..diagnostic }
     }
 }

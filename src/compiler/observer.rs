@@ -14,6 +14,7 @@ pub struct Observed {
     pub dumps: String,
     /// The function as it was when it was stopped.
     pub stopped: String,
+    pub fired: Vec<String>,
     pub times: Vec<(&'static str, Duration)>,
 }
 
@@ -70,7 +71,10 @@ pub fn check_pass_names(options: &Options, passes: impl Fn() -> Vec<PassInfo>) -
         if pass.need == Need::Required && is_skipped {
             return Err(Diagnostic::new(format!("the pass `{name}` is required, and cannot be skipped")));
         }
-        if pass.need == Need::Optional && (is_skipped || !options.optimize) && inspection.stop_after.as_ref() == Some(name) {
+        if pass.need == Need::Optional
+            && (is_skipped || !options.optimize)
+            && inspection.stop_after.as_ref() == Some(name)
+        {
             return Err(Diagnostic::new(format!("cannot stop after `{name}`, which does not run")));
         }
     }

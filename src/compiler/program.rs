@@ -16,7 +16,7 @@ pub struct File {
 
 impl File {
     pub fn read(name: &str, text: Arc<String>, options: &Options) -> std::result::Result<Arc<File>, Diagnostic> {
-        match contain(|| Source::read(String::clone(&text), backend::family(options))) {
+        match contain(|| Source::read_shared(text.clone(), backend::family(options))) {
             Ok(source) => Ok(Arc::new(File { name: name.to_owned(), source })),
             Err(error) => Err(Diagnostic::located(&error, name, &text)),
         }
@@ -73,7 +73,8 @@ impl Program {
         let file = &self.files[file];
         let header = &file.source.module().functions[index];
         let names = header.references.iter().chain([&header.symbol.name]);
-        let used: Vec<_> = renames.iter().flat_map(|all| names.clone().filter_map(|name| all.get_key_value(name))).collect();
+        let used: Vec<_> =
+            renames.iter().flat_map(|all| names.clone().filter_map(|name| all.get_key_value(name))).collect();
         let key = if used.is_empty() { file.source.key(index) } else { key_of(&(file.source.key(index), used)) };
         FunctionText { key, file: file.clone(), index, renames }
     }

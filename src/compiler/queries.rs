@@ -5,13 +5,18 @@
 
 use super::observer::{Inspector, Observed};
 use super::program::{FunctionText, Program};
+use super::rule_set::RuleSet;
+use crate::Options;
 use crate::backend::{Backend, Task, TaskInput};
 use crate::cache::Cache;
 use crate::fault::contain;
 use crate::hash::{Key, key_of};
-use crate::Options;
 use ranchero_ir::{Error, Function, Result};
-use std::sync::{Arc, Mutex};
+use ranchero_rules::Record;
+use rustc_hash::FxHashMap;
+use salsa::Setter;
+use serde::{Deserialize, Serialize};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 #[salsa::db]
@@ -58,7 +63,7 @@ impl Db for Database {
     }
 
     fn record(&self, executed: Executed) {
-        self.log.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push(executed);
+        lock(&self.log).push(executed);
     }
 }
 
@@ -75,6 +80,54 @@ pub struct Configuration {
     /// Stands for the settings and the compiler's build.
     #[returns(copy)]
     pub key: Key,
+    /// Never set again: what depends on the rules does so through the buckets that it consulted.
+    pub rules: Arc<Mutex<TrackedRules>>,
+}
+
+pub struct TrackedRules {
+    pub set: Arc<RuleSet>,
+    buckets: FxHashMap<u32, Bucket>,
+}
+
+/// The rules of one phase and root operation, which may be none.
+#[salsa::input]
+struct Bucket {
+    #[returns(copy)]
+    edits: u32,
+}
+
+impl Configuration {
+    pub fn make(db: &Database, backend: Arc<dyn Backend>, options: Options, key: Key, set: RuleSet) -> Configuration {
+        let rules = Arc::new(Mutex::new(TrackedRules { set: Arc::new(set), buckets: FxHashMap::default() }));
+        Configuration::new(db, backend, options, key, rules)
+    }
+
+    pub fn rule_set(self, db: &dyn Db) -> Arc<RuleSet> {
+        lock(self.rules(db)).set.clone()
+    }
+
+    /// Marks as edited only the buckets that differ.
+    pub fn replace_rules(self, db: &mut Database, set: RuleSet) {
+        let tracked = self.rules(db).clone();
+        let TrackedRules { set: current, buckets } = &mut *lock(&tracked);
+        for (_, bucket) in
+            buckets.iter().filter(|(id, _)| current.key_of_buckets(&[**id]) != set.key_of_buckets(&[**id]))
+        {
+            let edits = bucket.edits(db) + 1;
+            bucket.set_edits(db).to(edits);
+        }
+        *current = Arc::new(set);
+    }
+
+    fn depend_on_buckets(self, db: &dyn Db, consulted: &[u32]) {
+        let buckets = &mut lock(self.rules(db)).buckets;
+        consulted.iter().for_each(|&id| _ = buckets.entry(id).or_insert_with(|| Bucket::new(db, 0)).edits(db));
+    }
+}
+
+/// Nothing that these locks guard is left half changed by a panic.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[salsa::interned]
@@ -158,6 +211,17 @@ pub struct Compiled {
     /// `None` where the options stopped the passes.
     pub code: std::result::Result<Option<Vec<u8>>, Failure>,
     pub observed: Observed,
+    consulted: Vec<u32>,
+}
+
+/// A function in the cache. It is right for the same rules, and for any with the same in the buckets that it consulted.
+#[derive(Serialize, Deserialize)]
+struct Entry<'a> {
+    rules: Key,
+    consulted: Vec<u32>,
+    consulted_rules: Key,
+    #[serde(with = "serde_bytes")]
+    code: &'a [u8],
 }
 
 #[derive(Clone)]
@@ -175,14 +239,20 @@ impl<'db> Job<'db> {
 
     /// Runs the passes on the lowered bodies.
     pub fn run(self, db: &'db dyn Db, name: &str, bodies: impl Iterator<Item = Result<Arc<Function>>>) -> Compiled {
-        let mut inspector = Inspector::new(self.configuration(db).options(db), name);
+        let (options, rules) =
+            (self.configuration(db).options(db), self.configuration(db).rule_set(db).library.clone());
+        let (mut inspector, mut record) = (Inspector::new(options, name), Record::default());
+        record.fired = options.inspection.trace_rules.then(Vec::new);
         let bodies = bodies.enumerate().map(|(body, func)| func.map_err(|error| Failure { error, body }));
         let code = bodies.collect::<std::result::Result<Vec<_>, _>>().and_then(|mut inlined| {
             let func = Arc::unwrap_or_clone(inlined.remove(0));
-            let run = || (self.task(db).0.run)(TaskInput { func, inlined }, &mut inspector);
+            let run = || {
+                (self.task(db).0.run)(TaskInput { func, inlined, rules: rules.clone() }, &mut record, &mut inspector)
+            };
             contain(run).map_err(|error| Failure { error, body: 0 })
         });
-        Compiled { code, observed: inspector.observed }
+        inspector.observed.fired = record.fired.iter().flatten().map(|&rule| rules.name(rule).to_owned()).collect();
+        Compiled { code, observed: inspector.observed, consulted: record.consulted().map(|id| id.0).collect() }
     }
 }
 
@@ -191,17 +261,31 @@ pub fn compiled<'db>(db: &'db dyn Db, job: Job<'db>) -> Compiled {
     let (key, bodies) = (job.key(db), job.bodies(db));
     let name = bodies[0].text(db).name();
     let record = |stage| db.record(Executed { function: name.to_owned(), stage, key });
-    if let Some(code) = db.cache().and_then(|cache| cache.find(key, Some)) {
+    let (configuration, rules) = (job.configuration(db), job.configuration(db).rule_set(db));
+    let accept = |bytes: Vec<u8>| {
+        let entry: Entry = postcard::from_bytes(&bytes).ok()?;
+        let holds = entry.rules == rules.key || entry.consulted_rules == rules.key_of_buckets(&entry.consulted);
+        holds.then(|| Compiled {
+            code: Ok(Some(entry.code.to_vec())),
+            observed: Observed::default(),
+            consulted: entry.consulted,
+        })
+    };
+    if let Some(compiled) = db.cache().and_then(|cache| cache.find(key, accept)) {
         record(Stage::Load);
-        return Compiled { code: Ok(Some(code)), observed: Observed::default() };
+        configuration.depend_on_buckets(db, &compiled.consulted);
+        return compiled;
     }
     record(Stage::Compile);
     let mut compiled = job.run(db, name, bodies.iter().map(|&body| lowered(db, body).func.clone()));
-    if job.configuration(db).options(db).inspection.time_passes {
+    configuration.depend_on_buckets(db, &compiled.consulted);
+    if configuration.options(db).inspection.time_passes {
         compiled.observed.times.insert(0, ("(parse and lower)", lowered(db, bodies[0]).time));
     }
     if let (Some(cache), Ok(Some(code))) = (db.cache(), &compiled.code) {
-        cache.insert(key, code.clone());
+        let (consulted, consulted_rules) = (compiled.consulted.clone(), rules.key_of_buckets(&compiled.consulted));
+        let entry = postcard::to_stdvec(&Entry { rules: rules.key, consulted, consulted_rules, code });
+        entry.into_iter().for_each(|entry| cache.insert(key, entry));
     }
     compiled
 }

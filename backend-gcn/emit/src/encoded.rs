@@ -66,7 +66,8 @@ pub fn encode(code: &Lines, resources: Resources, processor: &Processor) -> Resu
             last_word.copy_from_slice(&(address(to) - address(from)).to_le_bytes()[4 * usize::from(is_high)..][..4]);
         } else if let Operand::Label(label) = operand {
             let words = i16::try_from((address(label) - end as i64) / 4);
-            let words = words.map_err(|_| Error::new(Location::default(), "the function has too many long branches"))?;
+            let words =
+                words.map_err(|_| Error::new(Location::default(), "the function has too many long branches"))?;
             last_word[..2].copy_from_slice(&words.to_le_bytes());
         }
     }

@@ -1,7 +1,9 @@
 //! A function as one list of instructions, each with the waits that must come before it.
 
 use crate::{Abi, Code, Item, Target};
-use ranchero_gcn_isa::{Field, Generation, Inst, Label, Opcode, Operand, Processor, Properties, Register, Relocation, Wait};
+use ranchero_gcn_isa::{
+    Field, Generation, Inst, Label, Opcode, Operand, Processor, Properties, Register, Relocation, Wait,
+};
 use ranchero_ir::{CallingConvention, Linkage, Symbol, Visibility};
 use std::ops::Range;
 
@@ -79,7 +81,9 @@ impl Lines {
                 Item::Inst(inst) => inst.label().map(|label| label.0),
                 _ => None,
             });
-            targets.filter(|&header| header as usize <= index).for_each(|header| loop_ends[header as usize] = Some(index as u32));
+            targets
+                .filter(|&header| header as usize <= index)
+                .for_each(|header| loop_ends[header as usize] = Some(index as u32));
         }
         let capacity = code.blocks.iter().map(|block| block.items.len() + 1).sum::<usize>() + 16;
         let mut out = Lines { lines: Vec::with_capacity(capacity), labels: Vec::new(), symbols: code.symbols.clone() };
@@ -118,8 +122,12 @@ impl Lines {
             Item::Inst(inst) => self.lines.push(Line::new(inst)),
             Item::GlobalAccess(inst) => self.lines.push(Line { role: Role::GlobalAccess, ..Line::new(inst) }),
             Item::Branch { opcode, target } => self.lines.push(branch(opcode, Label(target))),
-            Item::Address { sgpr, symbol, addend } => self.add_address(Register::sgpr(sgpr.into(), 2), symbol, addend, target.abi),
-            Item::ScratchResource { sgpr } => self.add_scratch_resource(Register::sgpr(sgpr.into(), 4), target, convention),
+            Item::Address { sgpr, symbol, addend } => {
+                self.add_address(Register::sgpr(sgpr.into(), 2), symbol, addend, target.abi)
+            }
+            Item::ScratchResource { sgpr } => {
+                self.add_scratch_resource(Register::sgpr(sgpr.into(), 4), target, convention)
+            }
         }
     }
 
@@ -157,7 +165,8 @@ impl Lines {
         let generation = target.processor.generation;
         if target.abi == Abi::Pal {
             // PAL passes the low half of the address of a table, which shares the high half with the code.
-            let is_merged = generation >= Generation::Gfx9 && matches!(convention, CallingConvention::Hull | CallingConvention::Geometry);
+            let is_merged = generation >= Generation::Gfx9
+                && matches!(convention, CallingConvention::Hull | CallingConvention::Geometry);
             let (table, pointer) = (resource.part(0, 2), Register::sgpr(if is_merged { 8 } else { 0 }, 1));
             let saved = resource.part(2, 1);
             let pointer = if pointer.overlaps(table) {
@@ -173,7 +182,8 @@ impl Lines {
             return self.lines.push(Line::new(load.with(Field::SCALAR_OFFSET, offset)));
         }
         for (word, name) in (0..).zip(["SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1"]) {
-            let literal = Operand::Symbol { symbol: self.symbols.len() as u32, relocation: Relocation::Abs32Lo, addend: 0 };
+            let literal =
+                Operand::Symbol { symbol: self.symbols.len() as u32, relocation: Relocation::Abs32Lo, addend: 0 };
             self.symbols.push(Symbol::external(name.into()));
             self.push(Opcode::S_MOV_B32, resource.part(word, 1), &[literal]);
         }

@@ -54,7 +54,8 @@ impl Listing {
                 out.push('\t');
                 isa::print(&mut out, inst, encoded.as_ref().map_or(Form::Plain, |it| it.form), processor, &names);
                 if let Some(encoded) = encoded.filter(|_| self.shows_encoding) {
-                    let bytes = encoded.words.iter().flat_map(|word| word.to_le_bytes()).map(|byte| format!("{byte:#04x}"));
+                    let bytes =
+                        encoded.words.iter().flat_map(|word| word.to_le_bytes()).map(|byte| format!("{byte:#04x}"));
                     _ = write!(out, " ; encoding: [{}]", bytes.collect::<Vec<_>>().join(","));
                 }
                 out.push('\n');

@@ -31,7 +31,9 @@ pub fn relax_branches(code: &mut Lines, processor: &Processor) {
             islands.push(Island { line: index, hops: BTreeMap::new() });
         }
         starts.push(words);
-        line.for_each_inst(processor, |inst| words += ranchero_gcn_isa::encode(inst, processor).map_or(2, |it| it.words.len()));
+        line.for_each_inst(processor, |inst| {
+            words += ranchero_gcn_isa::encode(inst, processor).map_or(2, |it| it.words.len())
+        });
     }
     starts.push(words);
     if words <= i16::MAX as usize {

@@ -7,7 +7,8 @@ use ranchero_ir::CallingConvention;
 
 fn code(text: &str, processor: &Processor) -> Code {
     let statements = assemble(text, processor).unwrap().statements;
-    let labels: Vec<_> = statements.iter().filter_map(|it| if let Statement::Label(label) = it { Some(*label) } else { None }).collect();
+    let labels: Vec<_> =
+        statements.iter().filter_map(|it| if let Statement::Label(label) = it { Some(*label) } else { None }).collect();
     let mut blocks = vec![CodeBlock::default()];
     for statement in statements {
         let Statement::Inst(inst) = statement else {
@@ -41,7 +42,10 @@ fn check(processor: &str, text: &str, expected: Expect) {
 fn loads_in_order_are_waited_for_one_by_one() {
     let text = "global_load_dword v1, v0, s[0:1] | global_load_dword v2, v0, s[2:3] | global_store_dword v0, v1, s[0:1]
                 v_mov_b32 v3, v2 | s_endpgm";
-    check("gfx900", text, expect![[r#"
+    check(
+        "gfx900",
+        text,
+        expect![[r#"
           global_load_dword v1, v0, s[0:1]
           global_load_dword v2, v0, s[2:3]
           s_waitcnt vmcnt(1)
@@ -49,14 +53,18 @@ fn loads_in_order_are_waited_for_one_by_one() {
           s_waitcnt vmcnt(1)
           v_mov_b32_e32 v3, v2
           s_endpgm
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn scalar_loads_put_lds_reads_out_of_order() {
     let text = "ds_read_b32 v1, v0 | ds_read_b32 v2, v0 | v_mov_b32 v3, v1 | s_load_dword s2, s[0:1], 0x0
                 ds_read_b32 v4, v0 | v_mov_b32 v3, v2 | s_endpgm";
-    check("gfx900", text, expect![[r#"
+    check(
+        "gfx900",
+        text,
+        expect![[r#"
           ds_read_b32 v1, v0
           ds_read_b32 v2, v0
           s_waitcnt lgkmcnt(1)
@@ -66,14 +74,18 @@ fn scalar_loads_put_lds_reads_out_of_order() {
           s_waitcnt lgkmcnt(0)
           v_mov_b32_e32 v3, v2
           s_endpgm
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn a_join_takes_the_stricter_path() {
     let text = "global_load_dword v1, v0, s[0:1] | s_cbranch_scc0 join | global_load_dword v2, v0, s[0:1]
                 join: | v_mov_b32 v3, v1 | s_endpgm";
-    check("gfx900", text, expect![[r#"
+    check(
+        "gfx900",
+        text,
+        expect![[r#"
           global_load_dword v1, v0, s[0:1]
           s_cbranch_scc0 .LBB0_1
           global_load_dword v2, v0, s[0:1]
@@ -81,14 +93,18 @@ fn a_join_takes_the_stricter_path() {
           s_waitcnt vmcnt(0)
           v_mov_b32_e32 v3, v1
           s_endpgm
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn a_wait_is_carried_round_a_loop_and_hoisted_out_of_it() {
     let text = "s_load_dword s2, s[0:1], 0x0 | again: | v_add_u32 v2, s2, v1 | global_load_dword v1, v0, s[0:1]
                 s_cbranch_scc0 again | s_endpgm";
-    check("gfx900", text, expect![[r#"
+    check(
+        "gfx900",
+        text,
+        expect![[r#"
           s_load_dword s2, s[0:1], 0x0
           s_waitcnt lgkmcnt(0)
         .LBB0_1:
@@ -97,25 +113,33 @@ fn a_wait_is_carried_round_a_loop_and_hoisted_out_of_it() {
           global_load_dword v1, v0, s[0:1]
           s_cbranch_scc0 .LBB0_1
           s_endpgm
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn a_fence_waits_only_for_what_is_outstanding() {
     let text = "s_waitcnt vmcnt(0) | ds_write_b32 v0, v1 | s_waitcnt vmcnt(0) lgkmcnt(0) | s_barrier | s_endpgm";
-    check("gfx900", text, expect![[r#"
+    check(
+        "gfx900",
+        text,
+        expect![[r#"
           ds_write_b32 v0, v1
           s_waitcnt lgkmcnt(0)
           s_barrier
           s_endpgm
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn gfx6_stores_hold_their_data_and_scalar_loads_corrupt_vccz() {
     let text = "buffer_store_dword v1, off, s[0:3], 0 | v_mov_b32 v1, 0 | s_and_b64 vcc, exec, s[4:5]
                 s_load_dword s6, s[0:1], 0x0 | s_cbranch_vccz end | end: | s_endpgm";
-    check("tahiti", text, expect![[r#"
+    check(
+        "tahiti",
+        text,
+        expect![[r#"
           buffer_store_dword v1, off, s[0:3], 0
           s_waitcnt expcnt(0)
           v_mov_b32_e32 v1, 0
@@ -126,14 +150,18 @@ fn gfx6_stores_hold_their_data_and_scalar_loads_corrupt_vccz() {
           s_cbranch_vccz .LBB0_1
         .LBB0_1:
           s_endpgm
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn wait_states_count_along_the_shorter_path() {
     let text = "v_readfirstlane_b32 s0, v0 | s_cbranch_scc0 join | v_mov_b32 v1, 0 | v_mov_b32 v1, 0 | v_mov_b32 v1, 0
                 join: | global_load_dword v1, v0, s[0:1] | s_endpgm";
-    check("gfx900", text, expect![[r#"
+    check(
+        "gfx900",
+        text,
+        expect![[r#"
           v_readfirstlane_b32 s0, v0
           s_cbranch_scc0 .LBB0_1
           v_mov_b32_e32 v1, 0
@@ -143,30 +171,42 @@ fn wait_states_count_along_the_shorter_path() {
           s_nop 3
           global_load_dword v1, v0, s[0:1]
           s_endpgm
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn a_clause_that_overwrites_its_address_is_broken_under_xnack() {
     let text = "s_load_dword s2, s[0:1], 0x0 | s_load_dword s0, s[0:1], 0x4 | s_endpgm";
-    check("gfx900", text, expect![[r#"
+    check(
+        "gfx900",
+        text,
+        expect![[r#"
           s_load_dword s2, s[0:1], 0x0
           s_nop 0
           s_load_dword s0, s[0:1], 0x4
           s_endpgm
-    "#]]);
-    check("gfx900:xnack-", text, expect![[r#"
+    "#]],
+    );
+    check(
+        "gfx900:xnack-",
+        text,
+        expect![[r#"
           s_load_dword s2, s[0:1], 0x0
           s_load_dword s0, s[0:1], 0x4
           s_endpgm
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn nothing_is_outstanding_across_a_call_or_a_return() {
     let text = "global_load_dword v1, v0, s[0:1] | s_swappc_b64 s[30:31], s[4:5] | ds_read_b32 v0, v1
                 v_readlane_b32 s34, v40, 0 | s_setpc_b64 s[30:31]";
-    check("gfx900", text, expect![[r#"
+    check(
+        "gfx900",
+        text,
+        expect![[r#"
           s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
           global_load_dword v1, v0, s[0:1]
           s_swappc_b64 s[30:31], s[4:5]
@@ -175,7 +215,8 @@ fn nothing_is_outstanding_across_a_call_or_a_return() {
           s_waitcnt lgkmcnt(0)
           s_nop 1
           s_setpc_b64 s[30:31]
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -183,7 +224,8 @@ fn long_branches_reach_their_targets_in_hops() {
     let processor = Processor::from_name("gfx900").unwrap();
     let mut code = code("top:\n s_cbranch_scc0 end\n s_cbranch_scc1 top\n end:\n s_endpgm", &processor);
     code.blocks[1].items.splice(1..1, vec![Item::Inst(Inst::with_immediate(Opcode::S_SLEEP, 1)); 70_000]);
-    let encoded = encode(&finish(&code, processor, CallingConvention::Kernel), Resources::default(), &processor).unwrap();
+    let encoded =
+        encode(&finish(&code, processor, CallingConvention::Kernel), Resources::default(), &processor).unwrap();
     let words: Vec<_> = encoded.bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
     let opcode_at = |at: usize| decode(&words[at..], &processor).unwrap().inst.opcode;
     let destination = |mut at: usize| loop {

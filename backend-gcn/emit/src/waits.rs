@@ -3,7 +3,9 @@
 
 use crate::lines::{Line, Role};
 use crate::{Lines, flow};
-use ranchero_gcn_isa::{Counter, Events, Format, Generation, Inst, Opcode, Processor, Properties, Register, Unit, Wait};
+use ranchero_gcn_isa::{
+    Counter, Events, Format, Generation, Inst, Opcode, Processor, Properties, Register, Unit, Wait,
+};
 
 /// Stands for the LDS, which a buffer load may write. No instruction names this register.
 const LDS: Register = Register { first: 250, count: 1 };
@@ -158,7 +160,8 @@ impl Outstanding {
 }
 
 fn write_claim(line: &Line) -> Claim {
-    let is_ordered = matches!(line.inst.opcode.format(), Format::Mubuf | Format::Mtbuf | Format::Global | Format::Scratch);
+    let is_ordered =
+        matches!(line.inst.opcode.format(), Format::Mubuf | Format::Mtbuf | Format::Global | Format::Scratch);
     if is_ordered || line.role == Role::GlobalAccess { Claim::WritesInOrder } else { Claim::Writes }
 }
 

@@ -64,7 +64,8 @@ fn own_needs(function: &FunctionHeader, target: Target) -> Needs {
     if reads_apertures(processor) || (target.abi.is_hsa() && !processor.has(Features::APERTURE_REGS)) {
         let inferred_for = attributes.get("target-cpu").and_then(|name| Processor::from_name(name).ok());
         if !(inferred_for.is_some_and(|it| reads_apertures(&it)) && denies("implicitarg-ptr") && denies("queue-ptr")) {
-            inputs |= if matches!(target.abi, Abi::Hsa(5..)) { Inputs::IMPLICIT_ARG_POINTER } else { Inputs::QUEUE_POINTER };
+            inputs |=
+                if matches!(target.abi, Abi::Hsa(5..)) { Inputs::IMPLICIT_ARG_POINTER } else { Inputs::QUEUE_POINTER };
         }
     }
     Needs { inputs, names_implicit_arguments }

@@ -4,7 +4,7 @@ mod inputs;
 
 use ranchero_gcn_emit::module::max_work_group_size;
 use ranchero_gcn_emit::{Inputs, Target};
-use ranchero_ir::{CallGraph, LocalLayout, FunctionHeader, Linkage, Module, Name, Result};
+use ranchero_ir::{CallGraph, FunctionHeader, Linkage, LocalLayout, Module, Name, Result};
 
 /// All that a function's code may depend on outside its own text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -63,7 +63,8 @@ pub fn plan_module(module: &Module, target: Target) -> Result<Vec<PlannedFunctio
     let needs = inputs::needs(module, &graph, target);
     let group_sizes = work_group_sizes(module, &graph);
     let plan = |index: usize| {
-        let inlined = graph.reachable_from(index, |callee| graph.is_defined(callee) && is_inlined(&module.functions[callee]));
+        let inlined =
+            graph.reachable_from(index, |callee| graph.is_defined(callee) && is_inlined(&module.functions[callee]));
         let bodies = || inlined.iter().copied().chain([index]);
         let callees = bodies().flat_map(|body| graph.callees(body)).filter(|&&callee| callee != graph.any_pointer());
         let variables = bodies().flat_map(|body| graph.variables(body));
@@ -96,10 +97,16 @@ fn sorted<T>(entries: impl Iterator<Item = (Name, T)>) -> Vec<(Name, T)> {
 fn work_group_sizes(module: &Module, graph: &CallGraph) -> Vec<u32> {
     let declared = |function: &FunctionHeader| max_work_group_size(function.signature.convention, &function.attributes);
     let own = |function: &FunctionHeader| {
-        let is_hidden = matches!(function.symbol.linkage, Linkage::Internal | Linkage::Private) && !function.is_address_taken;
+        let is_hidden =
+            matches!(function.symbol.linkage, Linkage::Internal | Linkage::Private) && !function.is_address_taken;
         if is_hidden && !function.signature.convention.is_entry() { 0 } else { declared(function) }
     };
     let mut sizes: Vec<_> = module.functions.iter().map(own).chain([0]).collect();
     graph.spread_to_callees(&mut sizes, u32::max);
-    module.functions.iter().zip(sizes).map(|(function, size)| if size == 0 { declared(function) } else { size }).collect()
+    module
+        .functions
+        .iter()
+        .zip(sizes)
+        .map(|(function, size)| if size == 0 { declared(function) } else { size })
+        .collect()
 }
