@@ -62,7 +62,7 @@ impl Target for Limits {
             AddressSpace::LOCAL | AddressSpace::REGION if has(Features::GFX7_INSTS) || !may_wrap => 0..1 << 16,
             AddressSpace::PRIVATE if has(Features::GFX9_INSTS) || !may_wrap => 0..4096,
             AddressSpace::LOCAL | AddressSpace::REGION | AddressSpace::PRIVATE => return false,
-            AddressSpace::FLAT if has(Features::FLAT_INST_OFFSETS) => 0..4096,
+            AddressSpace::FLAT if has(Features::FLAT_INST_OFFSETS) && !may_wrap => 0..4096,
             AddressSpace::FLAT => return false,
             _ if has(Features::FLAT_GLOBAL_INSTS) => -4096..4096,
             _ if !has(Features::FLAT_FOR_GLOBAL) => 0..4096,

@@ -7,9 +7,11 @@ use limits::Limits;
 use ranchero_gcn_isa::Features;
 use ranchero_ir::{CallingConvention, Function, NoMachine, Op, Result};
 use ranchero_passes::analysis::divergence::Sources;
+use ranchero_passes::analysis::pressure::Registers;
 use ranchero_passes::improve::{self, MergeLimits, Speculation};
 use ranchero_passes::kernarg_layout::KernargLayout;
 use ranchero_passes::legalize::{self, HalfPassing, Recursion};
+use ranchero_passes::prepare_divergent_flow;
 use ranchero_passes::table::{Form, Pass};
 
 /// A row for a shared pass that takes the function and the target's limits.
@@ -68,8 +70,31 @@ pub const PASSES: &[Pass<Unit>] = &[
         Ok(())
     }),
     Pass::optional("merge-accesses", Form::Legal, merge_accesses),
+    Pass::required("simplify", Form::Legal, crate::select::simplify),
+    Pass::optional("convert-branches", Form::Legal, |unit| {
+        improve::simplify_control_flow(&mut unit.func, SPECULATION);
+        Ok(())
+    }),
+    Pass::required("analyze-divergence", Form::Legal, |unit| {
+        unit.select.divergence = Some(prepare_divergent_flow::run(&mut unit.func, divergence_sources::classify));
+        Ok(())
+    }),
+    Pass::optional("hoist-invariants", Form::Legal, |unit| {
+        unit.select
+            .divergence
+            .iter()
+            .for_each(|divergence| improve::hoist_invariants(&mut unit.func, divergence, PLENTY));
+        Ok(())
+    }),
+    Pass::optional("sink-to-uses", Form::Legal, |unit| {
+        unit.select.divergence.iter().for_each(|divergence| improve::sink_to_uses(&mut unit.func, divergence));
+        Ok(())
+    }),
 ];
 
+const SPECULATION: Speculation = Speculation { instructions: 6, selects: 2 };
+/// So many registers leave room for every wave that a SIMD can hold.
+const PLENTY: Registers = Registers { scalar: 64, vector: 16 };
 /// How many VGPRs a function's indexed arrays may take.
 const INDEXED_DWORDS: u32 = 64;
 

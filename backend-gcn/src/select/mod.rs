@@ -8,23 +8,17 @@ mod packing;
 pub use forms::Bank;
 pub use packing::run as pack_operands;
 
-use crate::{Unit, divergence_sources};
+use crate::Unit;
 use cranelift_entity::SecondaryMap;
 use opcode_table::OpcodeTable;
 use ranchero_gcn_isa::Processor;
 use ranchero_ir::{Error, Function, Location, Result, Value};
 use ranchero_passes::analysis::divergence::Divergence;
-use ranchero_passes::prepare_divergent_flow;
 use ranchero_passes::table::{Form, Pass};
 use ranchero_rules::{GENERIC_RULES, Library, Record, RuleError, RuleFile, Session, ValueForms, rule_files};
 use std::sync::Arc;
 
 pub const PASSES: &[Pass<Unit>] = &[
-    Pass::required("simplify", Form::Legal, simplify),
-    Pass::required("analyze-divergence", Form::Legal, |unit| {
-        unit.select.divergence = Some(prepare_divergent_flow::run(&mut unit.func, divergence_sources::classify));
-        Ok(())
-    }),
     Pass::required("select", Form::Selected, select),
     Pass::optional("fold", Form::Selected, |unit| {
         with_rules(unit, |rules, func, state| rules.fold(func, &mut state.forms))

@@ -7,3 +7,4 @@ pub mod frontiers;
 pub mod linear_form;
 pub mod loops;
 pub mod origins;
+pub mod pressure;

@@ -2,16 +2,20 @@
 
 mod describe_accesses;
 mod gather_argument_loads;
+mod hoist_invariants;
 mod infer_address_spaces;
 mod merge_accesses;
 mod promote_stack_slots;
 mod share_address_bases;
 mod simplify_control_flow;
+mod sink_to_uses;
 
 pub use describe_accesses::describe_accesses;
 pub use gather_argument_loads::gather_argument_loads;
+pub use hoist_invariants::hoist_invariants;
 pub use infer_address_spaces::infer_address_spaces;
 pub use merge_accesses::{MergeLimits, merge_accesses};
 pub use promote_stack_slots::promote_stack_slots;
 pub use share_address_bases::share_address_bases;
 pub use simplify_control_flow::{Speculation, simplify_control_flow};
+pub use sink_to_uses::sink_to_uses;

@@ -78,7 +78,7 @@ fn plus(b: &mut Builder, base: Base, constant: i64) -> Value {
     if offset == 0 {
         return base.value;
     }
-    let flags = if base.is_accessed && offset > 0 { Flags::NUW } else { Flags::empty() };
+    let flags = if base.is_accessed && offset > 0 { Flags::NUW | Flags::INBOUNDS } else { Flags::empty() };
     let offset = b.func.constant(ty, offset as u64);
     b.flagged(Op::ADD, flags, ty, &[base.value, offset])
 }

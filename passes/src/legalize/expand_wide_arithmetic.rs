@@ -2,8 +2,9 @@
 //! comparisons of the same width, which [`split_integers`](super::split_integers) can take apart.
 
 use super::promote_integers::small_constant;
+use super::wide_division::divide;
 use crate::bit_fields::shift;
-use crate::edit::{build_if, build_loop, expand_into_regions, mentions};
+use crate::edit::{expand_into_regions, mentions};
 use crate::target::Target;
 use ranchero_ir::{Builder, Function, Inst, Op, Result, Type, Value};
 
@@ -125,44 +126,9 @@ fn funnel_shift(b: &mut Builder, op: Op, args: &[Value]) -> Value {
     b.binary(Op::OR, kept, other)
 }
 
-fn leading_zeros(b: &mut Builder, value: Value) -> Value {
+pub(super) fn leading_zeros(b: &mut Builder, value: Value) -> Value {
     let count = b.op(Op::CTLZ, b.func[value].ty, &[value]);
     b.resize(count, Type::I32, Op::ZEXT)
-}
-
-/// Long division, with one round for each bit that the quotient can have.
-fn divide(b: &mut Builder, dividend: Value, divisor: Value, wants_remainder: bool) -> Value {
-    let ty = b.func[dividend].ty;
-    let constant = match &b.func[divisor] {
-        Inst { op: Op::ZEXT, args, .. } => b.func.as_constant(args[0]),
-        Inst { op: Op::SEXT, args, .. } => b.func.as_signed_constant(args[0]).and_then(|value| value.try_into().ok()),
-        _ => b.func.as_constant(divisor),
-    };
-    let [zero, one] = [0, 1].map(|value| small_constant(b, ty, value));
-    if let Some(power) = constant.filter(|constant| constant.is_power_of_two()) {
-        if !wants_remainder {
-            return shift(b, Op::LSHR, dividend, power.ilog2());
-        }
-        let mask = b.binary(Op::SUB, divisor, one);
-        return b.binary(Op::AND, dividend, mask);
-    }
-    let has_quotient = b.compare(Op::ULE, divisor, dividend);
-    let results = build_if(b, has_quotient, [zero, dividend], |b| {
-        let [dividend_zeros, divisor_zeros] = [dividend, divisor].map(|value| leading_zeros(b, value));
-        let rounds = b.binary(Op::SUB, divisor_zeros, dividend_zeros);
-        let aligned = b.binary(Op::SHL, divisor, rounds);
-        let [quotient, remainder, ..] = build_loop(b, [zero, dividend, aligned, rounds], |b, carried| {
-            let [quotient, remainder, aligned, rounds] = carried;
-            let (fits, reduced) = (b.compare(Op::ULE, aligned, remainder), b.binary(Op::SUB, remainder, aligned));
-            let (doubled, bit) = (shift(b, Op::SHL, quotient, 1), b.op(Op::ZEXT, ty, &[fits]));
-            let (quotient, remainder) = (b.binary(Op::OR, doubled, bit), b.select(fits, reduced, remainder));
-            let (halved, left, none) =
-                (shift(b, Op::LSHR, aligned, 1), b.binary_constant(Op::SUB, rounds, 1), b.i32(0));
-            ([quotient, remainder, halved, left], b.compare(Op::NE, rounds, none))
-        });
-        [quotient, remainder]
-    });
-    results[usize::from(wants_remainder)]
 }
 
 /// Converts the leading bits, with a sticky bit for the others so that it rounds once, and scales the result.

@@ -24,6 +24,7 @@ mod split_integers;
 mod split_lane_operations;
 mod split_signatures;
 mod verify;
+mod wide_division;
 
 pub use assign_addresses::{assign_local_addresses, assign_stack_addresses};
 pub use expand_atomics::expand_atomics;

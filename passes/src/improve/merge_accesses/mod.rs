@@ -171,7 +171,7 @@ fn address(b: &mut Builder, base: Option<Value>, offset: i64, like: &Member) -> 
         None => constant,
         Some(base) if offset == 0 => base,
         Some(base) => {
-            let flags = if like.may_wrap || offset < 0 { Flags::empty() } else { Flags::NUW };
+            let flags = if like.may_wrap || offset < 0 { Flags::empty() } else { Flags::NUW | Flags::INBOUNDS };
             b.flagged(Op::ADD, flags, ty, &[base, constant])
         }
     }
