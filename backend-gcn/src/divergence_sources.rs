@@ -11,11 +11,18 @@ pub fn classify(func: &Function, value: Value) -> Source {
         Op::LOAD if matches!(func.access(value).space, AddressSpace::PRIVATE | AddressSpace::FLAT) => {
             Source::Divergent("a load that may read private memory")
         }
-        Op::ATOMIC | Op::CMPXCHG | Op::IMAGE_WRITE => Source::Divergent("an atomic, which the lanes do in turn"),
+        Op::ATOMIC | Op::CMPXCHG | Op::IMAGE_WRITE | Op::BUFFER_ATOMIC | Op::BUFFER_CMPXCHG => {
+            Source::Divergent("an atomic, which the lanes do in turn")
+        }
+        Op::DS_ORDERED_ADD | Op::DS_ORDERED_SWAP => Source::Divergent("an ordered count, which one lane receives"),
+        op if (Op::INTERP_MOV..=Op::INTERP_P2_F16).contains(&op) => Source::Divergent("interpolation"),
+        Op::PS_LIVE | Op::LIVE_MASK | Op::WQM_VOTE => Source::Divergent("depends on which pixels are live"),
         Op::CALL => Source::Divergent("the result of a call"),
         Op::INLINE_ASM => Source::Divergent("inline assembly"),
         Op::PROJECT if is_scalar_assembly_output(func, value) => Source::AlwaysUniform,
-        Op::MBCNT_LO | Op::MBCNT_HI | Op::WRITELANE => Source::Divergent("depends on the lane's number"),
+        Op::MBCNT_LO | Op::MBCNT_HI | Op::WRITELANE | Op::INVERSE_BALLOT | Op::SET_INACTIVE => {
+            Source::Divergent("depends on the lane's number")
+        }
         Op::UPDATE_DPP | Op::DS_SWIZZLE | Op::DS_PERMUTE | Op::DS_BPERMUTE => Source::Divergent("reads another lane"),
         // The stack pointer moves by the most that any lane asks for.
         Op::BALLOT | Op::READFIRSTLANE | Op::READLANE | Op::STACK_ALLOC => Source::AlwaysUniform,

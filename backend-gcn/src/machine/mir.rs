@@ -275,8 +275,10 @@ pub struct Register {
     pub file: File,
     /// Written in more than one block, as a phi's variable is.
     pub is_variable: bool,
-    /// Holds a spilled value around its uses, so spilling it gains nothing.
+    /// It is never spilled. Most such registers hold a spilled value around its uses.
     pub is_temporary: bool,
+    /// Its inactive lanes are written too, so only others of its kind may share its VGPRs.
+    pub is_whole_wave: bool,
     /// How many instructions would be shorter if it were VCC.
     pub vcc_gain: u16,
 }
@@ -310,7 +312,14 @@ impl Program {
     pub fn new_register(&mut self, file: File, count: u32) -> Regs {
         let regs = Regs::new(self.unit_count() as Unit, count);
         (0..count).for_each(|_| self.owners.push(self.registers.len() as u32));
-        self.registers.push(Register { regs, file, is_variable: false, is_temporary: false, vcc_gain: 0 });
+        self.registers.push(Register {
+            regs,
+            file,
+            is_variable: false,
+            is_temporary: false,
+            is_whole_wave: false,
+            vcc_gain: 0,
+        });
         regs
     }
 

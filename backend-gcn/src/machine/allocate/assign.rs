@@ -1,7 +1,7 @@
 //! Gives each virtual register of one file the lowest physical registers that are free wherever it is live.
 
 use super::taken_table::TakenTable;
-use crate::machine::liveness::Liveness;
+use crate::machine::liveness::{Liveness, Segment};
 use crate::machine::mir::{File, Program, Regs, Unit};
 use crate::machine::register_set::RegisterSet;
 use std::cmp::Reverse;
@@ -27,6 +27,7 @@ struct Web {
     length: u32,
     vcc_gain: u16,
     has_physical_hint: bool,
+    is_whole_wave: bool,
 }
 
 pub struct Assigner<'a> {
@@ -68,7 +69,15 @@ impl<'a> Assigner<'a> {
             if length != 0 {
                 let (regs, alignment, vcc_gain) = (register.regs, register.alignment(), register.vcc_gain);
                 let has_physical_hint = this.hints_of(regs).any(|(_, other)| !Regs::new(other, 1).is_virtual());
-                this.webs.push(Web { regs, alignment, start, length, vcc_gain, has_physical_hint });
+                this.webs.push(Web {
+                    regs,
+                    alignment,
+                    start,
+                    length,
+                    vcc_gain,
+                    has_physical_hint,
+                    is_whole_wave: register.is_whole_wave,
+                });
             }
         }
         this
@@ -78,6 +87,8 @@ impl<'a> Assigner<'a> {
     pub fn run(mut self, assignment: &mut Assignment, goal: u32) -> Outcome {
         if self.file == File::Scalar {
             self.place_in_vcc(assignment);
+        } else if let Some(failed) = self.place_whole_wave(assignment) {
+            return Outcome { used: RegisterSet::EMPTY, failed: vec![failed] };
         }
         self.webs.sort_unstable_by_key(|web| (!web.has_physical_hint, Reverse(web.regs.count), web.start));
         if self.file == File::Scalar {
@@ -116,11 +127,35 @@ impl<'a> Assigner<'a> {
         self.fixed = table;
     }
 
+    /// Each takes its VGPRs from its first point to its last, whichever way the lanes go, and all other
+    /// registers keep out of them. Returns one that found no place.
+    fn place_whole_wave(&mut self, assignment: &mut Assignment) -> Option<Regs> {
+        let webs: Vec<Web> = self.webs.extract_if(.., |web| web.is_whole_wave).collect();
+        if webs.is_empty() {
+            return None;
+        }
+        let has_segments = |&unit: &Unit| !self.liveness.segments[unit as usize].is_empty();
+        let named = self.file.physical_units().filter(has_segments).map(|unit| unit - self.file.first_unit());
+        let named = named.fold(RegisterSet::EMPTY, |all, register| all | RegisterSet::single(register));
+        let usable = self.supply.usable;
+        for web in webs {
+            let ends = web.regs.units().filter_map(|unit| self.liveness.segments[unit as usize].last());
+            let hull = Segment { start: web.start, end: ends.map(|last| last.end).max().unwrap_or(0), value: 0 };
+            let free = usable & !named & !self.fixed.taken(&[hull]);
+            let Some(first) = fitting(free, web.regs.len()).first() else { return Some(web.regs) };
+            let registers = RegisterSet::range(first..first + web.regs.len());
+            self.fixed.take(hull.start..hull.end, registers);
+            self.supply.usable = self.supply.usable & !registers;
+            web.regs
+                .units()
+                .zip(self.file.first_unit() + first..)
+                .for_each(|(unit, place)| assignment[unit as usize] = place as u16);
+        }
+        None
+    }
+
     fn place_all(&self, table: &mut TakenTable, assignment: &mut Assignment, goal: u32) -> Outcome {
         let mut outcome = Outcome { used: RegisterSet::EMPTY, failed: Vec::new() };
-        let fitting = |registers: RegisterSet, count: u32| {
-            (1..count).fold(registers, |starts, distance| starts & registers.shifted_down(distance))
-        };
         for web in &self.webs {
             let count = web.regs.len();
             let free = self.free_places(table, web.regs)
@@ -165,4 +200,10 @@ impl<'a> Assigner<'a> {
         let from = &self.hints[self.hints.partition_point(|&(unit, _)| unit < regs.first)..];
         from.iter().copied().take_while(move |&(unit, _)| unit < regs.units().end)
     }
+}
+
+/// The registers of the set that begin a run of `count`.
+#[inline]
+fn fitting(registers: RegisterSet, count: u32) -> RegisterSet {
+    (1..count).fold(registers, |starts, distance| starts & registers.shifted_down(distance))
 }

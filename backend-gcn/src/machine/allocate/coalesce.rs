@@ -55,7 +55,7 @@ impl Webs<'_> {
         let (host, guest) = (*program.register(host_unit), *program.register(guest_unit));
         let Some(offset) = (host_unit - host.regs.first).checked_sub(guest_unit - guest.regs.first) else { return };
         let fits = offset + guest.regs.len() <= host.regs.len() && offset % guest.alignment() == 0;
-        if host.regs == guest.regs || host.file != guest.file || !fits {
+        if host.regs == guest.regs || host.file != guest.file || host.is_whole_wave != guest.is_whole_wave || !fits {
             return;
         }
         let pairs = || (host.regs.first + offset..).zip(guest.regs.units());
@@ -74,6 +74,7 @@ impl Webs<'_> {
         let merged = program.register_mut(host_unit);
         merged.vcc_gain = merged.vcc_gain.saturating_add(guest.vcc_gain);
         merged.is_variable = true;
+        merged.is_temporary |= guest.is_temporary;
     }
 }
 

@@ -31,7 +31,7 @@ struct Writer<'a> {
 pub fn run(unit: &mut Unit) -> Result<()> {
     let state = std::mem::take(&mut unit.machine);
     let (program, assignment) = (&state.program, &state.assignment);
-    let saves = prologue::Saves::new(program, || touched_registers(program, assignment))?;
+    let saves = prologue::Saves::new(program, assignment)?;
     let resources = &mut unit.code.resources;
     resources.scratch_bytes = saves.frame_bytes;
     (resources.sgpr_spills, resources.vgpr_spills) = (program.frame.spill_lanes, program.frame.spill_dwords);

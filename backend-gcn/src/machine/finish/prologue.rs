@@ -2,6 +2,7 @@
 //! callable one keeps its caller's registers.
 
 use super::Writer;
+use crate::machine::allocate::Assignment;
 use crate::machine::convention::{
     self, FRAME_POINTER, LANE_SHIFT, RETURN_ADDRESS, SCRATCH_RESOURCE, STACK_ALIGNMENT, STACK_POINTER,
 };
@@ -16,22 +17,25 @@ pub struct Saves {
     /// The VGPRs whose lanes hold the spilled SGPRs, and after those the saved ones.
     pub lane_vgprs: Vec<u32>,
     sgprs: RegisterSet,
+    /// Those that are saved in the active lanes, and in all.
     vgprs: RegisterSet,
+    whole_vgprs: RegisterSet,
     pub frame_bytes: u32,
 }
 
 impl Saves {
-    pub fn new(program: &Program, touched: impl Fn() -> [[RegisterSet; 2]; 2]) -> Result<Self> {
+    pub fn new(program: &Program, assignment: &Assignment) -> Result<Self> {
         let frame = &program.frame;
         let mut saves = Saves {
             lane_vgprs: Vec::new(),
             sgprs: RegisterSet::EMPTY,
             vgprs: RegisterSet::EMPTY,
+            whole_vgprs: RegisterSet::EMPTY,
             frame_bytes: frame.bytes,
         };
         let is_entry = frame.convention.is_entry();
         if !is_entry || frame.spill_lanes != 0 {
-            let touched = touched();
+            let touched = super::touched_registers(program, assignment);
             if !is_entry {
                 [saves.sgprs, saves.vgprs] = File::BOTH.map(|file| {
                     (touched[file as usize][0] | !frame.kept_by_calls(file))
@@ -49,7 +53,14 @@ impl Saves {
             }
         }
         if !is_entry {
-            saves.frame_bytes += 4 * (saves.lane_vgprs.len() as u32 + saves.vgprs.count());
+            let whole_wave = program.virtual_registers().filter(|register| register.is_whole_wave);
+            let places = whole_wave.flat_map(|register| register.regs.units()).map(|unit| assignment[unit as usize]);
+            let vgprs = places.filter(|&place| place != u16::MAX).map(|place| u32::from(place - Register::FIRST_VGPR));
+            vgprs
+                .chain(saves.lane_vgprs.iter().copied())
+                .for_each(|vgpr| saves.whole_vgprs |= RegisterSet::single(vgpr));
+            saves.vgprs = saves.vgprs & !saves.whole_vgprs;
+            saves.frame_bytes += 4 * (saves.whole_vgprs.count() + saves.vgprs.count());
         }
         if frame.moves_stack {
             saves.frame_bytes = saves.frame_bytes.next_multiple_of(STACK_ALIGNMENT);
@@ -131,19 +142,22 @@ impl Writer<'_> {
 
     /// The stack pointer is at the frame's start here.
     fn transfer_saved(&mut self, direction: Direction) {
-        let lane_vgprs = self.saves.lane_vgprs.clone();
+        let whole_vgprs = self.saves.whole_vgprs;
         let start = self.program.frame.bytes;
-        for (offset, vgpr) in (start + 4 * lane_vgprs.len() as u32..).step_by(4).zip(self.saves.vgprs.iter()) {
+        for (offset, vgpr) in (start + 4 * whole_vgprs.count()..).step_by(4).zip(self.saves.vgprs.iter()) {
             self.transfer_vgpr(direction, vgpr, offset);
         }
         let sgprs = (self.program.frame.spill_lanes..).zip(self.saves.sgprs.iter().map(|sgpr| Register::sgpr(sgpr, 1)));
         if direction == Direction::Load {
             sgprs.clone().for_each(|(slot, sgpr)| self.load_lane(sgpr, slot));
         }
-        if !lane_vgprs.is_empty() {
+        if whole_vgprs != RegisterSet::EMPTY {
             // Their lanes are written whatever exec is, so all lanes are kept.
             self.emit(Opcode::S_OR_SAVEEXEC_B64, &[Register::VCC], &[Operand::Constant(u64::MAX)]);
-            (start..).step_by(4).zip(lane_vgprs).for_each(|(offset, vgpr)| self.transfer_vgpr(direction, vgpr, offset));
+            (start..)
+                .step_by(4)
+                .zip(whole_vgprs.iter())
+                .for_each(|(offset, vgpr)| self.transfer_vgpr(direction, vgpr, offset));
             self.copy(Register::EXEC, Register::VCC);
         }
         if direction == Direction::Store {

@@ -36,8 +36,9 @@ impl Lowering<'_> {
         let saved = self.masks[self.divergence.order.anchor(block)].saved;
         let Masks { waiting, arm, .. } = self.masks[block];
         match (entry, saved, waiting, arm) {
-            (Entry::Restore, Some(saved), ..) => return self.set_exec(saved),
-            (Entry::Else { is_complement: true }, Some(saved), ..) => {
+            (Entry::Restore, Some(saved), ..) if self.pixels.running.is_none() => return self.set_exec(saved),
+            (Entry::Restore, Some(saved), ..) => self.set_exec(saved),
+            (Entry::Else { is_complement: true }, Some(saved), ..) if self.pixels.running.is_none() => {
                 self.emit(Opcode::S_ANDN2_B64, &[Regs::EXEC], &[saved.into(), EXEC]);
             }
             (Entry::Else { .. }, Some(saved), _, Some(arm)) => self.intersect(Regs::EXEC, saved.into(), arm),
@@ -47,7 +48,14 @@ impl Lowering<'_> {
             (Entry::Gather { .. }, _, Some(waiting), _) => self.set_exec(waiting),
             _ => return,
         }
-        if let Some(resume) = self.divergence.resume(block) {
+        if let Some(running) = self.pixels.running {
+            self.emit(Opcode::S_AND_B64, &[Regs::EXEC], &[EXEC, running.into()]);
+        }
+        self.skip_if_empty();
+    }
+
+    pub(super) fn skip_if_empty(&mut self) {
+        if let Some(resume) = self.divergence.resume(self.block) {
             self.branch(Opcode::S_CBRANCH_EXECZ, Label::of(resume));
             self.fall_into_new_block();
         }
@@ -221,7 +229,7 @@ impl Lowering<'_> {
         for ((to, edge_block), feeds_late) in successors.into_iter().zip(edge_blocks).zip(feeds_late) {
             if let Some(label) = edge_block {
                 self.start_block(label);
-                self.is_on_edge = true;
+                self.has_own_exec = true;
                 if feeds_late {
                     self.feed_phis(block, to);
                 }

@@ -19,7 +19,8 @@ pub struct EntryState {
     inputs: Vec<(Inputs, Regs)>,
     /// Copies from the registers of the parameters, as the virtual and the physical register.
     copies: Vec<(Regs, Regs)>,
-    /// Runs after those copies.
+    /// The code before the copies of VGPRs, which sets exec, and the code after them.
+    pub early_code: Vec<Inst>,
     pub code: Vec<Inst>,
     /// Each work-item id that was packed for callees, those below it, and the result.
     pub packed_ids: Vec<(Inputs, Option<Regs>, Regs)>,
@@ -40,6 +41,7 @@ impl EntryState {
             kernarg_abi,
             inputs: Vec::new(),
             copies: Vec::new(),
+            early_code: Vec::new(),
             code: Vec::new(),
             packed_ids: Vec::new(),
             arguments: if is_entry { Arguments::default() } else { Arguments::new(&func.signature) },
@@ -68,6 +70,8 @@ impl Lowering<'_> {
                 convention::SCRATCH_RESOURCE.into()
             }
             Op::APERTURE => self.aperture(constant == usize::from(AddressSpace::PRIVATE.0)).into(),
+            Op::RETURN_ADDRESS => self.receive(convention::RETURN_ADDRESS).into(),
+            Op::GROUP_STATIC_SIZE => Operand::bits(self.plan.local_bytes.into()),
             Op::KERNARG_POINTER if !self.is_kernel() => Operand::int(0),
             Op::WORKITEM_ID => self.workitem_id(constant).into(),
             Op::WORKGROUP_ID => self.input(WORKGROUP_IDS[constant]).into(),
@@ -149,7 +153,7 @@ impl Lowering<'_> {
         result
     }
 
-    fn parameter(&mut self, part: usize) -> Operand {
+    pub(super) fn parameter(&mut self, part: usize) -> Operand {
         match self.entry.arguments.places[part] {
             Place::Register(physical) => self.receive(physical).into(),
             Place::Stack(offset) => self.load_from_frame(offset).into(),
@@ -247,6 +251,7 @@ impl Lowering<'_> {
             if file == File::Scalar && self.func.signature.convention.is_entry() {
                 code.push(Inst::pseudo(Kind::SetUpScratch, &[], &[]));
             }
+            code.append(&mut self.entry.early_code);
         }
         code.push(Inst::pseudo(Kind::Nop, &[], &[]).with_traits(Traits::FENCE));
         code.append(&mut self.entry.code);

@@ -206,8 +206,8 @@ impl Lowering<'_> {
     }
 
     fn shared(&mut self, wanted: Wanted) -> Regs {
-        let home = self.home(wanted);
-        let regs = self.find(wanted, home).unwrap_or_else(|| {
+        let home = if self.has_own_exec { self.block } else { self.home(wanted) };
+        let regs = self.find(wanted, home).filter(|_| !self.has_own_exec).unwrap_or_else(|| {
             let start = self.current.insts.len();
             let regs = match wanted {
                 Wanted::Address(symbol) => self.address(symbol),
@@ -224,8 +224,8 @@ impl Lowering<'_> {
             }
             regs
         });
-        // The other edge cannot use what is made on this one, and a physical register may change.
-        if !self.is_on_edge && !matches!(wanted, Wanted::Copy(_, Operand::Regs(regs), _) if !regs.is_virtual()) {
+        // A physical register may change.
+        if !self.has_own_exec && !matches!(wanted, Wanted::Copy(_, Operand::Regs(regs), _) if !regs.is_virtual()) {
             self.materialized.made.insert((wanted, home), (regs, self.current.insts.len()));
         }
         regs

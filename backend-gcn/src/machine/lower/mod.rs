@@ -9,7 +9,9 @@ mod instruction;
 mod materialize;
 mod memory_model;
 mod phis;
+mod pixel_lanes;
 mod stack;
+mod strict_modes;
 mod waterfall;
 
 use super::frame::Frame;
@@ -45,8 +47,11 @@ pub struct Lowering<'a> {
     /// The block being filled, and the first unit that was made in it.
     current: mir::Block,
     first_unit: Unit,
-    /// It lies on one of the edges that leave `block`.
-    is_on_edge: bool,
+    /// What is made here may not be there for later code: this is one of the edges that leave `block`, or
+    /// runs with other lanes than `block` does.
+    has_own_exec: bool,
+    pixels: pixel_lanes::PixelLanes,
+    strict: strict_modes::StrictModes,
     /// The instruction whose flag is in SCC, and what is in M0.
     scc_holds: Option<Value>,
     m0: instruction::M0State,
@@ -60,7 +65,11 @@ pub fn run(unit: &mut crate::Unit) -> Result<()> {
     let Some(divergence) = &unit.select.divergence else {
         return Err(Error::internal(Default::default(), "lowering needs the divergence analysis"));
     };
-    let moves_stack = func.insts().any(|value| matches!(func[value].op, Op::CALL | Op::STACK_ALLOC | Op::STACK_SAVE));
+    let (mut moves_stack, mut has_modes) = (false, func.signature.convention.is_shader());
+    for op in func.insts().map(|value| func[value].op).filter(|op| !op.is_machine()) {
+        moves_stack |= matches!(op, Op::CALL | Op::STACK_ALLOC | Op::STACK_SAVE);
+        has_modes |= (Op::KILL..=Op::INIT_EXEC_FROM_INPUT).contains(&op);
+    }
     let frame = Frame { convention: func.signature.convention, moves_stack, ..Frame::default() };
     let entry = entry::EntryState::new(func, unit.kernarg_abi());
     let mut lowering = Lowering {
@@ -81,30 +90,37 @@ pub fn run(unit: &mut crate::Unit) -> Result<()> {
         block: func.entry(),
         current: mir::Block::default(),
         first_unit: 0,
-        is_on_edge: false,
+        has_own_exec: false,
+        pixels: Default::default(),
+        strict: Default::default(),
         scc_holds: None,
         m0: Default::default(),
         materialized: Default::default(),
         entry,
         assemblies: Vec::new(),
     };
-    lowering.lower_function()?;
+    lowering.lower_function(has_modes)?;
     unit.machine.program = lowering.program;
     unit.machine.assemblies = lowering.assemblies;
     Ok(())
 }
 
 impl Lowering<'_> {
-    fn lower_function(&mut self) -> Result<()> {
+    fn lower_function(&mut self, has_modes: bool) -> Result<()> {
         self.lay_out_frame()?;
+        if has_modes {
+            self.strict = strict_modes::StrictModes::new(self.func, self.banks);
+            self.begin_pixel_lanes();
+        }
         for &block in &self.divergence.order.blocks {
-            (self.block, self.is_on_edge) = (block, false);
+            (self.block, self.has_own_exec) = (block, false);
             self.enter_block(block);
             self.materialized.note_start_of(block, self.first_unit);
             self.current.insts.reserve(self.func[block].insts.len() * 5 / 4 + 4);
             for &value in &self.func[block].insts {
-                self.lower(value)?;
+                if has_modes { self.lower_with_modes(value)? } else { self.lower(value)? }
             }
+            self.note_edges(block);
             self.materialized.note_end_of(block, self.program.blocks.len());
         }
         self.program.blocks.push(std::mem::take(&mut self.current));
@@ -117,6 +133,12 @@ impl Lowering<'_> {
         self.set_lds_limit_once();
         self.receive_inputs();
         Ok(())
+    }
+
+    fn lower_with_modes(&mut self, value: Value) -> Result<()> {
+        self.enter_mode_of(value);
+        self.keep_strict_operands(value);
+        if self.is_whole_quad() && !self.has_own_exec { self.lower_in_quads(value) } else { self.lower(value) }
     }
 
     fn lower(&mut self, value: Value) -> Result<()> {
@@ -132,8 +154,16 @@ impl Lowering<'_> {
             Op::EXTRACT => self.lower_extract(value),
             Op::PROJECT => self.lower_project(value),
             Op::ACTIVE_LANES => self.locations[value] = Regs::EXEC.into(),
-            // An address is made where it is used.
-            Op::SYMBOL => {}
+            // An address is made where it is used, and exec is set at the entry.
+            Op::SYMBOL | Op::INIT_EXEC | Op::INIT_EXEC_FROM_INPUT => {}
+            Op::KILL | Op::DEMOTE => self.lower_kill(value),
+            Op::PS_LIVE | Op::LIVE_MASK => self.lower_live_lanes(value),
+            Op::SET_INACTIVE => self.lower_set_inactive(value),
+            Op::WQM | Op::SOFT_WQM | Op::STRICT_WQM | Op::STRICT_WWM => {
+                let result = self.define(value);
+                self.copy_value(result, self.bank(value), inst.args[0]);
+            }
+            Op::END_PROGRAM => self.emit(Opcode::S_ENDPGM, &[], &[]),
             Op::CALL => return self.lower_call(value),
             Op::INLINE_ASM => return self.lower_assembly(value),
             Op::STACK_ALLOC | Op::STACK_SAVE | Op::STACK_RESTORE | Op::FRAME_BASE => self.lower_stack_operation(value),
