@@ -4,6 +4,7 @@
 //! `_rtn`, and loads into LDS in `_lds`.
 
 use crate::{Features, Generation, Processor};
+use ranchero_ir::meaning::Formula;
 use ranchero_ir::{Effect, Op, Type};
 use std::fmt;
 
@@ -354,6 +355,33 @@ impl Opcode {
             Rate::Double if processor.has(Features::HALF_RATE_64_OPS) => 8,
             Rate::Double if processor.has(Features::FAST_FMAF) && processor.generation < Generation::Gfx9 => 16,
             Rate::Double => 32,
+        }
+    }
+
+    /// Its meaning, on sources that have their modifiers applied. There are seven inputs: `a` to `d` are the sources,
+    /// then come `imm`, `exec` and `lane`. A packed instruction's formula is that of each half. An atomic's gives the new
+    /// value in memory from the old one and the data. An instruction that writes EXEC gives it the last result.
+    pub fn formula(self, is_clamped: bool) -> Option<Formula> {
+        let source = |index: usize| match self.sources().get(index) {
+            _ if self.has(Properties::ATOMIC) => self.atomic_type(),
+            Some(slot) => slot.ty.element(),
+            None => Type::I32,
+        };
+        let [a, b, c, d] = [0, 1, 2, 3].map(source);
+        let inputs =
+            [("a", a), ("b", b), ("c", c), ("d", d), ("imm", Type::I32), ("exec", Type::I64), ("lane", Type::I32)];
+        let formula = Formula::parse(self.formula_text(is_clamped)?, &inputs);
+        Some(formula.unwrap_or_else(|cause| panic!("the formula of {self:?} is malformed: {cause}")))
+    }
+
+    fn atomic_type(self) -> Type {
+        let is_float = self
+            .formula_text(false)
+            .is_some_and(|text| ["(fadd", "(minnum", "(maxnum"].iter().any(|op| text.starts_with(op)));
+        match (is_float, self.access_bytes()) {
+            (true, 4) => Type::F32,
+            (true, _) => Type::F64,
+            (false, bytes) => Type::int(8 * bytes),
         }
     }
 

@@ -6,15 +6,15 @@ use half::{bf16, f16};
 /// The result of `op` on `args`, where the first operand has the type `operand` and the result `ty`.
 /// `None` where the operation has no one exact result: poison, an approximation, or no meaning here.
 pub fn evaluate(op: Op, ty: Type, operand: Type, args: &[u64], mode: FloatMode) -> Option<u64> {
-    if matches!(op, Op::BITCAST | Op::FREEZE) {
-        return Some(args[0]);
-    }
-    if ty.is_vector() || operand.is_vector() {
-        return None;
-    }
-    let arg = |index: usize| args.get(index).copied().unwrap_or(0);
-    let (a, b, c) = (arg(0), arg(1), arg(2));
+    exact(op, ty, operand, [0, 1, 2].map(|index| args.get(index).copied().unwrap_or(0)), mode)
+}
+
+/// Inlined, so that a caller that knows the operation and the types gets just its code.
+#[inline(always)]
+pub(super) fn exact(op: Op, ty: Type, operand: Type, [a, b, c]: [u64; 3], mode: FloatMode) -> Option<u64> {
     let result = match op {
+        Op::BITCAST | Op::FREEZE => return Some(a),
+        _ if ty.is_vector() || operand.is_vector() => None,
         Op::SELECT => Some(if a != 0 { b } else { c }),
         _ if operand.is_float() => on_floats(op, ty, operand, [a, b, c], mode),
         _ => on_integers(op, ty, operand.bits(), [a, b, c]),
@@ -22,6 +22,7 @@ pub fn evaluate(op: Op, ty: Type, operand: Type, args: &[u64], mode: FloatMode) 
     result.map(|bits| bits & ty.mask())
 }
 
+#[inline(always)]
 fn on_integers(op: Op, ty: Type, bits: u32, [a, b, c]: [u64; 3]) -> Option<u64> {
     let (signed_a, signed_b) = (i128::from(sign_extend(a, bits)), i128::from(sign_extend(b, bits)));
     let saturate = |value: i128| value.clamp(-1 << (bits - 1), (1 << (bits - 1)) - 1) as u64;
@@ -80,6 +81,7 @@ fn on_integers(op: Op, ty: Type, bits: u32, [a, b, c]: [u64; 3]) -> Option<u64> 
     })
 }
 
+#[inline]
 fn integer_to_float(value: i128, ty: Type) -> Option<u64> {
     match ty {
         Type::F32 => Some((value as f32).to_bits().into()),
@@ -90,9 +92,10 @@ fn integer_to_float(value: i128, ty: Type) -> Option<u64> {
     }
 }
 
+#[inline(always)]
 fn on_floats(op: Op, ty: Type, operand: Type, args: [u64; 3], mode: FloatMode) -> Option<u64> {
     let sign = 1 << (operand.bits() - 1);
-    let [a, b, c] = args.map(|bits| to_f64(operand, flush(operand, bits, mode)));
+    let (a, b, c) = (read(operand, args[0], mode), read(operand, args[1], mode), read(operand, args[2], mode));
     let is_unordered = a.is_nan() || b.is_nan();
     // `f64` has more than twice the precision of the narrower types, so rounding twice is harmless,
     // except in a fused multiply-add.
@@ -110,6 +113,7 @@ fn on_floats(op: Op, ty: Type, operand: Type, args: [u64; 3], mode: FloatMode) -
         Op::FULT => return Some((a < b || is_unordered).into()),
         Op::FULE => return Some((a <= b || is_unordered).into()),
         Op::FUNO => return Some(is_unordered.into()),
+        Op::FCLASS => return Some(args[1] >> class_bit(operand, args[0])),
         Op::FPTOUI => return (a > -1.0 && a < 2f64.powi(ty.bits() as i32)).then_some(a as u64),
         Op::FPTOSI => return (a.abs() < 2f64.powi(ty.bits() as i32 - 1)).then_some(a as i64 as u64),
         Op::FADD => a + b,
@@ -119,6 +123,8 @@ fn on_floats(op: Op, ty: Type, operand: Type, args: [u64; 3], mode: FloatMode) -
         Op::SQRT => a.sqrt(),
         Op::FMA if ty == Type::F64 => a.mul_add(b, c),
         Op::FMA if ty == Type::F32 => (a as f32).mul_add(b as f32, c as f32).into(),
+        Op::FMA => narrow_fma(a, b, c),
+        Op::LDEXP => scale(a, args[1] as i32),
         Op::MINNUM if !is_unordered => std::cmp::min_by(a, b, f64::total_cmp),
         Op::MAXNUM if !is_unordered => std::cmp::max_by(a, b, f64::total_cmp),
         Op::FLOOR => a.floor(),
@@ -129,21 +135,84 @@ fn on_floats(op: Op, ty: Type, operand: Type, args: [u64; 3], mode: FloatMode) -
         Op::CANONICALIZE | Op::FPEXT | Op::FPTRUNC => a,
         _ => return None,
     };
-    Some(flush(ty, from_f64(ty, if result.is_nan() { f64::NAN } else { result }), mode))
+    Some(round(ty, result, mode))
 }
 
-fn flush(ty: Type, bits: u64, mode: FloatMode) -> u64 {
-    let (is_flushed, fraction_bits) = match ty {
-        Type::F16 => (mode.flush_f16_f64, 10),
-        Type::F32 => (mode.flush_f32, 23),
-        Type::F64 => (mode.flush_f16_f64, 52),
-        _ => (mode.flush_f32, 7),
+/// A float operand as an operation sees it.
+#[inline(always)]
+pub(super) fn read(ty: Type, bits: u64, mode: FloatMode) -> f64 {
+    to_f64(ty, flush(ty, bits, mode))
+}
+
+/// A float result's bits.
+#[inline(always)]
+pub(super) fn round(ty: Type, value: f64, mode: FloatMode) -> u64 {
+    flush(ty, from_f64(ty, if value.is_nan() { f64::NAN } else { value }), mode)
+}
+
+/// `a * b + c` for a later rounding to `f32` or less, whose products are exact: an inexact sum gets an odd last bit.
+pub(super) fn narrow_fma(a: f64, b: f64, c: f64) -> f64 {
+    let (product, sum) = (a * b, a * b + c);
+    let (large, small) = if product.abs() > c.abs() { (product, c) } else { (c, product) };
+    match small - (sum - large) {
+        _ if sum.to_bits() & 1 != 0 || !sum.is_finite() => sum,
+        error if error > 0.0 => sum.next_up(),
+        error if error < 0.0 => sum.next_down(),
+        _ => sum,
+    }
+}
+
+/// `value * 2^exponent`, rounded once.
+pub(super) fn scale(value: f64, exponent: i32) -> f64 {
+    let power = |exponent: i32| f64::from_bits(((exponent + 1023) as u64) << 52);
+    let (fraction, own) = split_exponent(value);
+    match own.saturating_add(exponent).clamp(-1100, 1100) {
+        total @ ..-1000 => fraction * power(total + 200) * power(-200),
+        total => fraction * power(total / 2) * power(total - total / 2),
+    }
+}
+
+/// A fraction in `[0.5, 1)` and an exponent. Zeros, infinities and NaNs stay, with the exponent zero.
+pub(super) fn split_exponent(value: f64) -> (f64, i32) {
+    if value == 0.0 || !value.is_finite() {
+        return (value, 0);
+    }
+    let (normal, shift) = if value.is_subnormal() { (value * (1u64 << 63) as f64, 63) } else { (value, 0) };
+    let bits = normal.to_bits();
+    (f64::from_bits(bits & !(0x7ff << 52) | 0x3fe << 52), (bits >> 52 & 0x7ff) as i32 - 0x3fe - shift)
+}
+
+/// The bit of `llvm.is.fpclass` that the float has.
+pub(super) fn class_bit(ty: Type, bits: u64) -> u32 {
+    let (value, fraction_bits) = (to_f64(ty, bits), fraction_bits(ty));
+    let rank = match value {
+        _ if value.is_nan() => return (bits >> (fraction_bits - 1) & 1) as u32,
+        _ if value.is_infinite() => 3,
+        0.0 => 0,
+        _ => 1 + u32::from((bits & ty.mask() >> 1) >> fraction_bits != 0),
     };
+    if value.is_sign_negative() { 5 - rank } else { 6 + rank }
+}
+
+#[inline(always)]
+pub(super) fn fraction_bits(ty: Type) -> u32 {
+    match ty {
+        Type::F16 => 10,
+        Type::F32 => 23,
+        Type::F64 => 52,
+        _ => 7,
+    }
+}
+
+#[inline(always)]
+pub(super) fn flush(ty: Type, bits: u64, mode: FloatMode) -> u64 {
+    let is_flushed = if matches!(ty, Type::F16 | Type::F64) { mode.flush_f16_f64 } else { mode.flush_f32 };
     let magnitude = bits & ty.mask() >> 1;
-    if is_flushed && magnitude >> fraction_bits == 0 { bits - magnitude } else { bits }
+    if is_flushed && magnitude >> fraction_bits(ty) == 0 { bits - magnitude } else { bits }
 }
 
 /// The value of a float's bits.
+#[inline]
 pub fn to_f64(ty: Type, bits: u64) -> f64 {
     match ty {
         Type::F16 => f16::from_bits(bits as u16).to_f64(),
@@ -154,6 +223,7 @@ pub fn to_f64(ty: Type, bits: u64) -> f64 {
 }
 
 /// The bits of the nearest float of that type.
+#[inline]
 pub fn from_f64(ty: Type, value: f64) -> u64 {
     match ty {
         Type::F16 => f16::from_f32(round_to_odd(value)).to_bits().into(),

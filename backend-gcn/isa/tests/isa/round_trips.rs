@@ -17,6 +17,41 @@ fn every_opcode_is_found_by_its_name_and_has_an_encoding() {
 }
 
 #[test]
+fn every_formula_has_a_value_for_each_result() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for (opcode, formula) in Opcode::all().flat_map(|opcode| [false, true].map(|clamp| (opcode, opcode.formula(clamp))))
+    {
+        let Some(formula) = formula else { continue };
+        for _ in 0..50 {
+            let inputs = [64, 64, 64, 64, 16, 64, 6].map(|bits| random.u64(..) >> random.u32(64 - bits..64));
+            let results = formula.evaluate(&inputs, Default::default());
+            assert!(
+                results.is_some_and(|results| results.len() >= opcode.results().len()),
+                "{opcode:?} on {inputs:x?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_swapped_opcode_means_the_same() {
+    let mut random = fastrand::Rng::with_seed(2);
+    for (opcode, swapped) in Opcode::all()
+        .filter_map(|opcode| Some((opcode, processors().find_map(|processor| opcode.swapped(&processor))?)))
+    {
+        let Some((formula, swapped)) = opcode.formula(false).zip(swapped.formula(false)) else { continue };
+        for _ in 0..20 {
+            let [a, b, c] = [(); 3].map(|()| random.u64(..));
+            assert_eq!(
+                formula.evaluate(&[a, b, c], Default::default()),
+                swapped.evaluate(&[b, a, c], Default::default()),
+                "{opcode:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn decoding_gives_the_same_words_back() {
     for processor in processors() {
         for inst in Opcode::all().flat_map(|opcode| samples(opcode, &processor)) {
