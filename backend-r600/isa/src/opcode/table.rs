@@ -58,7 +58,7 @@ const SHIFT: [Slots; 4] = [Slots::Trans, Slots::Any, Slots::Any, Slots::Vector];
 const TRANS: [Slots; 4] = [Slots::Trans, Slots::Trans, Slots::Trans, Slots::Three];
 const MULTIPLY: [Slots; 4] = [Slots::Trans, Slots::Trans, Slots::Trans, Slots::Four];
 const CONVERT: [Slots; 4] = [Slots::Trans, Slots::Trans, Slots::Trans, Slots::Vector];
-const TO_INT: [Slots; 4] = [Slots::Trans, Slots::Trans, Slots::Vector, Slots::Vector];
+const TO_INT: [Slots; 4] = [Slots::Trans, Slots::Trans, Slots::Any, Slots::Vector];
 const VLIW5_TRANS: [Slots; 4] = [Slots::Trans, Slots::Trans, Slots::Trans, Slots::None];
 const FOUR: [Slots; 4] = [Slots::Four; 4];
 const PAIR: [Slots; 4] = [Slots::Pair; 4];
@@ -194,7 +194,7 @@ opcodes! {
         /// Counts those for lanes below 32 and this one, and adds the `MBCNT_32HI_INT` of the next slot.
         MBCNT_32LO_ACCUM_PREV_INT 1 [0, 0xb7] NEW_VECTOR ();
 
-        /// Rounds to nearest in a vector slot, so C's conversion needs a `TRUNC` first.
+        /// Rounds to nearest in a vector slot and to zero in the transcendental one, so it follows a `TRUNC`.
         FLT_TO_INT 1 [0x6b, 0x50] TO_INT (FROM_FLOAT), "(fptosi.i32 (rint a))";
         FLT_TO_UINT 1 [0x79, 0x9a] CONVERT (FROM_FLOAT), "(fptoui.i32 a)";
         INT_TO_FLT 1 [0x6c, 0x9b] CONVERT (TO_FLOAT), "(sitofp.f32 a)";

@@ -1,0 +1,245 @@
+//! Runs an ALU group. Every instruction reads its sources before any writes its result.
+
+use super::wave::{Fault, Lanes, MAX_LANES, Surroundings, Wave, copy_lanes, each_lane, garbage};
+use ranchero_ir::Type;
+use ranchero_r600_isa::{
+    Alu, Channel, Opcode, OpcodeFlags, Operand, Predicate, Scale, SlotAssignment, Slots, Source, TRANS, Unit,
+};
+
+const SIGN: u32 = 1 << 31;
+
+/// What a slot gives, and in which lanes.
+type Outcome = (Lanes, u64);
+
+impl Wave {
+    pub fn run_group(&mut self, group: &[Alu], slots: SlotAssignment, around: &mut Surroundings) -> Result<(), Fault> {
+        let slots = slots.map(|index| index.map(|index| &group[usize::from(index)]));
+        let mut outcomes: [Outcome; 5] = [([0; MAX_LANES], 0); 5];
+        for (slot, outcome) in outcomes.iter_mut().enumerate() {
+            if let Some(instruction) = slots[slot] {
+                outcome.1 = self.lanes_of(instruction);
+                self.compute(&slots, slot, outcome, around)?;
+            }
+        }
+        if group.iter().flat_map(Alu::operands).any(|operand| operand == Operand::LdsQueue) {
+            self.clause.lds_queue.pop_front();
+        }
+        for (slot, outcome) in outcomes.iter_mut().enumerate() {
+            if let Some(instruction) = slots[slot] {
+                self.commit(instruction, slot, outcome, around)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn lanes_of(&self, instruction: &Alu) -> u64 {
+        self.stack.active
+            & match instruction.predicate {
+                Predicate::Always => u64::MAX,
+                Predicate::IfSet => self.clause.predicate,
+                Predicate::IfClear => !self.clause.predicate,
+            }
+    }
+
+    fn relative(&self, base: u8, lane: usize, around: &Surroundings) -> Result<u8, Fault> {
+        let gpr = i64::from(base) + i64::from(self.clause.address[lane] as i32);
+        let declared = around.kernel.resources.gpr_count;
+        if !(0..i64::from(declared)).contains(&gpr) {
+            return Err(format!("reaches T{gpr} through AR, and the kernel declares {declared} registers"));
+        }
+        Ok(gpr as u8)
+    }
+
+    fn read(&self, source: &Source, mask: u64, around: &Surroundings) -> Result<Lanes, Fault> {
+        let mut lanes = match source.operand {
+            Operand::Gpr(gpr, channel) => *self.register(gpr, channel),
+            Operand::Relative(base, channel) => {
+                let mut lanes = [0; MAX_LANES];
+                for lane in each_lane(mask) {
+                    lanes[lane] = self.register(self.relative(base, lane, around)?, channel)[lane];
+                }
+                lanes
+            }
+            Operand::Constant { buffer, index, channel } => [around.constant(buffer, index, channel)?; MAX_LANES],
+            Operand::Inline(inline) => [inline.bits(); MAX_LANES],
+            Operand::Literal(bits) | Operand::Address(bits) => [bits; MAX_LANES],
+            Operand::PreviousVector(channel) => self.clause.previous[channel.index()],
+            Operand::PreviousScalar => self.clause.previous[TRANS],
+            Operand::LdsQueue => *self.clause.lds_queue.front().ok_or("reads the empty LDS queue")?,
+            Operand::HardwareWaveId => [self.id % 256; MAX_LANES],
+            Operand::ShaderEngineId => [self.id / 256; MAX_LANES],
+        };
+        if source.absolute || source.negate {
+            let (cleared, flipped) = (SIGN * u32::from(source.absolute), SIGN * u32::from(source.negate));
+            lanes.iter_mut().for_each(|bits| *bits = *bits & !cleared ^ flipped);
+        }
+        Ok(lanes)
+    }
+
+    fn read_all(&self, instruction: &Alu, mask: u64, around: &Surroundings) -> Result<[Lanes; 3], Fault> {
+        let mut sources = [[0; MAX_LANES]; 3];
+        for (lanes, source) in sources.iter_mut().zip(instruction.used_sources()) {
+            *lanes = self.read(source, mask, around)?;
+        }
+        Ok(sources)
+    }
+
+    fn compute(
+        &self,
+        slots: &[Option<&Alu>; 5],
+        slot: usize,
+        (result, mask): &mut Outcome,
+        around: &mut Surroundings,
+    ) -> Result<(), Fault> {
+        let (kernel, mask) = (around.kernel, *mask);
+        let in_slot = |slot: usize| slots[slot].ok_or("is missing from a slot that it spans");
+        let instruction = in_slot(slot)?;
+        let opcode = instruction.opcode;
+        let mut sources = self.read_all(instruction, mask, around)?;
+        let sources_of = |slot, around: &Surroundings| self.read_all(in_slot(slot)?, mask, around);
+        match opcode {
+            _ if opcode.unit() == Unit::Lds => return around.access_lds(opcode, &sources, mask, result),
+            Opcode::NOP | Opcode::GROUP_BARRIER => {}
+            Opcode::MOV | Opcode::MOVA_INT => *result = sources[0],
+            Opcode::DOT4 | Opcode::DOT4_IEEE => {
+                let step = if opcode == Opcode::DOT4 { Opcode::MULADD } else { Opcode::MULADD_IEEE };
+                *result = [SIGN; MAX_LANES];
+                for term in (0..4).rev() {
+                    let [a, b, _] = sources_of(term, around)?;
+                    kernel.apply(step, &[a, b, *result], mask, result);
+                }
+            }
+            Opcode::CUBE => {
+                let ([z, y, _], [x, _, _]) = (sources_of(0, around)?, sources_of(2, around)?);
+                each_lane(mask).for_each(|lane| result[lane] = cube([x[lane], y[lane], z[lane]], slot));
+            }
+            Opcode::MBCNT_32HI_INT => *result = count_lower_lanes(&sources[0], 32),
+            Opcode::MBCNT_32LO_ACCUM_PREV_INT => {
+                if slots[slot + 1].is_none_or(|next| next.opcode != Opcode::MBCNT_32HI_INT) {
+                    return Err("has no MBCNT_32HI_INT in the next slot".into());
+                }
+                let high = count_lower_lanes(&sources_of(slot + 1, around)?[0], 32);
+                *result = count_lower_lanes(&sources[0], 0);
+                each_lane(mask).for_each(|lane| result[lane] += high[lane]);
+            }
+            _ if opcode.flags().contains(OpcodeFlags::DOUBLE) => {
+                let span = if opcode.slots(kernel.processor) == Slots::Pair { slot & 2..=slot | 1 } else { 0..=3 };
+                let (high, low) = (sources_of(*span.start(), around)?, sources_of(*span.end(), around)?);
+                if slot != *span.end() && each_lane(mask).any(|lane| (0..3).any(|at| sources[at][lane] != high[at][lane])) {
+                    return Err("reads different high halves in its slots".into());
+                }
+                let wide = kernel.apply_wide(opcode, &high, &low, mask);
+                *result = std::array::from_fn(|lane| match slot % 2 {
+                    0 => wide[lane] as u32,
+                    _ if opcode.result_type() == Type::F64 => (wide[lane] >> 32) as u32,
+                    _ => garbage(lane),
+                });
+            }
+            _ => {
+                if opcode == Opcode::FLT_TO_INT && slot == TRANS {
+                    kernel.apply(Opcode::TRUNC, &sources.clone(), mask, &mut sources[0]);
+                }
+                let is_repeated = matches!(opcode.slots(kernel.processor), Slots::Three | Slots::Four);
+                if is_repeated && in_slot(0)?.used_sources() != instruction.used_sources() {
+                    return Err("has different sources in the slots that it spans".into());
+                }
+                kernel.apply(opcode, &sources, mask, result);
+            }
+        }
+        if instruction.scale != Scale::One {
+            let factor = [1f32, 2.0, 4.0, 0.5][instruction.scale as usize].to_bits();
+            kernel.apply(Opcode::MUL_IEEE, &[*result, [factor; MAX_LANES], *result], mask, result);
+        }
+        if instruction.clamp {
+            let clamp = |value: f32| if value >= f32::MIN_POSITIVE { value.min(1.0) } else { 0.0 };
+            result.iter_mut().for_each(|bits| *bits = clamp(f32::from_bits(*bits)).to_bits());
+        }
+        Ok(())
+    }
+
+    fn commit(
+        &mut self,
+        instruction: &Alu,
+        slot: usize,
+        (result, mask): &mut Outcome,
+        around: &Surroundings,
+    ) -> Result<(), Fault> {
+        let (flags, mask, clause) = (instruction.opcode.flags(), *mask, &mut self.clause);
+        if flags.contains(OpcodeFlags::RETURNS) {
+            clause.lds_queue.push_back(*result);
+        } else if flags.contains(OpcodeFlags::SETS_ADDRESS) {
+            copy_lanes(&mut clause.address, result, mask);
+        } else if flags.contains(OpcodeFlags::KILLS) {
+            return Err("kills pixels, which a kernel cannot do".into());
+        } else if flags.contains(OpcodeFlags::SETS_PREDICATE) {
+            let holds = each_lane(mask).fold(0, |holds, lane| holds | u64::from(result[lane] & 1) << lane);
+            if instruction.update_predicate {
+                clause.predicate = clause.predicate & !mask | holds;
+            }
+            if instruction.update_exec_mask {
+                clause.surviving = clause.surviving & !mask | holds;
+            }
+            result.iter_mut().for_each(|bits| *bits = if *bits & 1 != 0 { 0 } else { 1f32.to_bits() });
+        }
+        copy_lanes(&mut clause.previous[slot], result, mask);
+        let destination = instruction.destination;
+        if destination.write && destination.relative {
+            for lane in each_lane(mask) {
+                let gpr = self.relative(destination.gpr, lane, around)?;
+                self.register_mut(gpr, destination.channel)[lane] = result[lane];
+            }
+        } else if destination.write {
+            copy_lanes(self.register_mut(destination.gpr, destination.channel), result, mask);
+        }
+        Ok(())
+    }
+
+    /// The hardware forwards a result to the next group only if both name the register in the same way.
+    pub fn check_relative_hazard(&self, before: &[Alu], group: &[Alu]) -> Result<(), Fault> {
+        let writes = before.iter().filter(|writer| writer.destination.write);
+        for (writer, reader) in writes.flat_map(|writer| group.iter().map(move |reader| (writer, reader))) {
+            let written = writer.destination;
+            for operand in reader.operands() {
+                let (direct, base) = match operand {
+                    Operand::Gpr(gpr, channel) if written.relative && channel == written.channel => (gpr, written.gpr),
+                    Operand::Relative(gpr, channel) if !written.relative && channel == written.channel => {
+                        (written.gpr, gpr)
+                    }
+                    _ => continue,
+                };
+                let distance = u32::from(direct).wrapping_sub(base.into());
+                let lanes = self.lanes_of(reader) & self.lanes_of(writer);
+                if each_lane(lanes).any(|lane| self.clause.address[lane] == distance) {
+                    return Err(format!("reads T{direct} just after its write, and only one of them goes through AR"));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// For each lane, how many of the source's bits stand for lower lanes, where bit 0 stands for lane `first`.
+fn count_lower_lanes(source: &Lanes, first: u32) -> Lanes {
+    std::array::from_fn(|lane| (source[lane] & (((1u64 << lane) - 1) >> first) as u32).count_ones())
+}
+
+/// What one slot of `CUBE` gives for a direction.
+fn cube(direction: [u32; 3], slot: usize) -> u32 {
+    let [x, y, z] = direction.map(f32::from_bits);
+    let (major, face, s, t) = if z.abs() >= x.abs() && z.abs() >= y.abs() {
+        (z, 4.0, if z < 0.0 { -x } else { x }, -y)
+    } else if y.abs() >= x.abs() {
+        (y, 2.0, x, if y < 0.0 { -z } else { z })
+    } else {
+        (x, 0.0, if x < 0.0 { z } else { -z }, -y)
+    };
+    [t, s, 2.0 * major, face + f32::from(u8::from(major < 0.0))][slot].to_bits()
+}
+
+impl Surroundings<'_> {
+    fn constant(&self, buffer: u8, index: u16, channel: Channel) -> Result<u32, Fault> {
+        let words = if buffer == 0 { self.arguments.as_chunks().0 } else { &[] };
+        let word = words.get(4 * usize::from(index) + channel.index()).ok_or("reads past the kernel's arguments")?;
+        Ok(u32::from_le_bytes(*word))
+    }
+}

@@ -1,0 +1,121 @@
+//! One wave's state, and what it shares with the rest of its work-group.
+
+use super::kernel::Kernel;
+use super::stack::Stack;
+use crate::memory::Memory;
+use ranchero_r600_isa::Channel;
+use std::collections::VecDeque;
+
+pub const MAX_LANES: usize = 64;
+
+/// One channel of one register, in every lane.
+pub type Lanes = [u32; MAX_LANES];
+
+/// What went wrong, in words that follow the instruction's text.
+pub type Fault = String;
+
+/// The lanes that a mask holds.
+pub fn each_lane(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
+pub fn copy_lanes(to: &mut Lanes, from: &Lanes, mask: u64) {
+    if mask == u64::MAX {
+        *to = *from;
+    } else {
+        each_lane(mask).for_each(|lane| to[lane] = from[lane]);
+    }
+}
+
+/// What stands in storage that nothing has written: far from zero, and different in each place.
+pub fn garbage(place: usize) -> u32 {
+    (place as u32 + 1).wrapping_mul(0x9e37_79b9) | 0x4000_0001
+}
+
+/// What all the waves of a work-group see.
+pub struct Surroundings<'a> {
+    pub kernel: &'a Kernel,
+    pub memory: &'a mut Memory,
+    /// Constant buffer 0.
+    pub arguments: &'a [u8],
+    pub lds: Vec<u8>,
+    pub instructions: u64,
+    pub cycles: u64,
+}
+
+/// A value that a write with an acknowledgement put in memory.
+#[derive(Clone, Copy)]
+pub struct Acknowledged {
+    pub bits: u32,
+    /// It may be read once that many of the wave's writes have been waited for.
+    pub ready_after: u32,
+}
+
+pub struct Wave {
+    /// Its number among the hardware's waves.
+    pub id: u32,
+    /// The control-flow instruction that runs next, and the group or the fetch in its clause.
+    pub control: usize,
+    pub item: Option<usize>,
+    pub stack: Stack,
+    registers: Vec<Lanes>,
+    pub clause: ClauseState,
+    /// For each dword of a work-item's scratch memory, its value in each lane.
+    pub scratch: Vec<[Acknowledged; MAX_LANES]>,
+    /// The wave's part of the buffer where atomics return.
+    pub returned: [Acknowledged; MAX_LANES],
+    /// When each write that asked for an acknowledgement and has not been waited for will have it.
+    pub writes_in_flight: VecDeque<u64>,
+    pub writes_waited_for: u32,
+    pub cycles: u64,
+}
+
+/// What lasts only as long as an ALU clause.
+pub struct ClauseState {
+    /// `PV` and `PS`.
+    pub previous: [Lanes; 5],
+    pub address: Lanes,
+    pub predicate: u64,
+    /// The lanes that stay active when the clause ends.
+    pub surviving: u64,
+    pub lds_queue: VecDeque<Lanes>,
+}
+
+impl Wave {
+    pub fn new(kernel: &Kernel, id: u32, lane_count: u32) -> Wave {
+        let lanes = |row: usize| std::array::from_fn(|lane| garbage(row * MAX_LANES + lane));
+        let unwritten = |row: usize| lanes(row).map(|bits| Acknowledged { bits, ready_after: 0 });
+        Wave {
+            id,
+            control: 0,
+            item: None,
+            stack: Stack::new(u64::MAX >> (64 - lane_count)),
+            // The launcher fills two registers, whether or not the kernel declares them.
+            registers: (0..4 * kernel.resources.gpr_count.max(2) as usize).map(lanes).collect(),
+            clause: ClauseState {
+                previous: [lanes(0); 5],
+                address: lanes(0),
+                predicate: 0,
+                surviving: 0,
+                lds_queue: VecDeque::new(),
+            },
+            scratch: (0..4 * kernel.resources.scratch_rows as usize).map(unwritten).collect(),
+            returned: unwritten(0),
+            writes_in_flight: VecDeque::new(),
+            writes_waited_for: 0,
+            cycles: 0,
+        }
+    }
+
+    pub fn register(&self, gpr: u8, channel: Channel) -> &Lanes {
+        &self.registers[4 * usize::from(gpr) + channel.index()]
+    }
+
+    pub fn register_mut(&mut self, gpr: u8, channel: Channel) -> &mut Lanes {
+        &mut self.registers[4 * usize::from(gpr) + channel.index()]
+    }
+}
