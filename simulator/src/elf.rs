@@ -26,6 +26,7 @@ pub struct Section {
 pub struct Symbol {
     pub name: String,
     pub address: u64,
+    pub size: u64,
     /// Its `STT_*` type.
     pub kind: u8,
     pub is_defined: bool,
@@ -54,6 +55,7 @@ impl Object {
     /// Whether that is a name of its processor.
     pub fn is_for(&self, name: &str) -> bool {
         ranchero_gcn_isa::Processor::from_name(name).is_ok_and(|processor| processor.machine == self.flags as u8)
+            || ranchero_r600_isa::Processor::from_elf_flags(self.flags).is_some_and(|processor| processor.name == name)
     }
 
     pub fn section(&self, name: &str) -> Option<&Section> {
@@ -164,7 +166,7 @@ fn load<Header: FileHeader<Endian = LittleEndian>>(bytes: &[u8]) -> Result<Objec
     for symbol in file.symbols().chain(file.dynamic_symbols()) {
         let (name, address) = (symbol.name().map_err(malformed)?.to_owned(), address_of(&symbol));
         let kind = symbol.elf_symbol().st_type().0;
-        object.symbols.push(Symbol { name, address, kind, is_defined: symbol.section_index().is_some() });
+        object.symbols.push(Symbol { name, address, size: symbol.size(), kind, is_defined: symbol.section_index().is_some() });
     }
 
     let table = if is_linked { file.dynamic_symbol_table() } else { file.symbol_table() };

@@ -1,6 +1,8 @@
 //! Launch files: which kernel to run, on what grid and arguments, and what to expect of it.
 
 use crate::{Element, Fault, Tolerance};
+use ranchero_ir::meaning::{from_f64, to_f64};
+use ranchero_ir::{Type, sign_extend};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -35,6 +37,8 @@ pub struct Launch {
     /// Bytes for each work-item, where the kernel declares a dynamic stack.
     #[serde(default = "default_stack")]
     pub stack: u32,
+    #[serde(default)]
+    pub image_layout: ImageLayout,
     /// Processors that it does not apply to.
     #[serde(default)]
     pub skip: Vec<String>,
@@ -67,10 +71,33 @@ pub struct Contents {
 pub enum Argument {
     Buffer(Contents),
     /// Passed by value. Its size is a power of two, unless it stands for a structure.
-    Value(Vec<u8>),
+    Value(Element, Vec<u8>),
     /// That many bytes of LDS.
     Local(u32),
     Null,
+    /// An R600 image, of which a kernel can only ask the attributes.
+    Image(ImageAttributes),
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ImageAttributes {
+    pub width: u32,
+    pub height: u32,
+    pub depth: u32,
+    pub channel_data_type: u32,
+    pub channel_order: u32,
+}
+
+/// Where an R600 kernel finds the attributes of its images.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ImageLayout {
+    /// After the other implicit arguments, for `llvm.AMDGPU.get.image.*`.
+    #[default]
+    Implicit,
+    /// After each image's own argument, for `llvm.OpenCL.image.get.*`.
+    Inline,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +107,7 @@ struct ArgumentText {
     value: Option<Element>,
     local: Option<u32>,
     null: Option<bool>,
+    image: Option<ImageAttributes>,
     count: Option<usize>,
     #[serde(default)]
     data: Vec<Value>,
@@ -111,17 +139,18 @@ impl TryFrom<ArgumentText> for Argument {
 
     fn try_from(text: ArgumentText) -> Result<Argument, Fault> {
         let given = text.data.len().max(text.expect.len());
-        match (text.buffer, text.value, text.local, text.null) {
-            (Some(element), None, None, None) => {
+        match (text.buffer, text.value, text.local, text.null, text.image) {
+            (Some(element), None, None, None, None) => {
                 Ok(Argument::Buffer(text.contents(element, text.count.unwrap_or(given))?))
             }
-            (None, Some(_), None, None) if given == 0 => Err("a `value` needs `data`".into()),
-            (None, Some(element), None, None) => {
-                Ok(Argument::Value(text.contents(element, if given == 3 { 4 } else { given })?.bytes))
+            (None, Some(_), None, None, None) if given == 0 => Err("a `value` needs `data`".into()),
+            (None, Some(element), None, None, None) => {
+                Ok(Argument::Value(element, text.contents(element, if given == 3 { 4 } else { given })?.bytes))
             }
-            (None, None, Some(bytes), None) => Ok(Argument::Local(bytes)),
-            (None, None, None, Some(true)) => Ok(Argument::Null),
-            _ => Err("an argument is one of `buffer`, `value`, `local` and `null`".into()),
+            (None, None, Some(bytes), None, None) => Ok(Argument::Local(bytes)),
+            (None, None, None, Some(true), None) => Ok(Argument::Null),
+            (None, None, None, None, Some(attributes)) => Ok(Argument::Image(attributes)),
+            _ => Err("an argument is one of `buffer`, `value`, `local`, `null` and `image`".into()),
         }
     }
 }
@@ -131,6 +160,20 @@ impl Argument {
         match self {
             Argument::Buffer(contents) => Some(contents),
             _ => None,
+        }
+    }
+
+    /// As the drivers of LLVM 4 to 6 write it: a scalar of 8 or 16 bits takes 32, and a half is a float.
+    pub(crate) fn widen(&mut self) {
+        let Argument::Value(element, bytes) = self else { return };
+        if bytes.len() == element.bytes() && bytes.len() < 4 {
+            let (ty, bits) = (element.ty(), crate::memory::from_bytes(bytes));
+            let (wide, bits) = match element {
+                Element::F16 => (Element::F32, from_f64(Type::F32, to_f64(ty, bits))),
+                _ if element.is_signed() => (Element::I32, sign_extend(bits, ty.bits()) as u64),
+                _ => (Element::U32, bits),
+            };
+            *self = Argument::Value(wide, (bits as u32).to_le_bytes().to_vec());
         }
     }
 }
@@ -188,7 +231,7 @@ impl Launch {
     pub fn pack_arguments(&self, addresses: &[u64], pointer_bytes: usize, static_lds: u32) -> PackedArguments {
         let mut lds_bytes = static_lds.saturating_add(self.dynamic_local);
         let value = |(argument, address): (&Argument, &u64)| match argument {
-            Argument::Value(bytes) => bytes.clone(),
+            Argument::Value(_, bytes) => bytes.clone(),
             Argument::Local(bytes) => {
                 let offset = lds_bytes.min(1 << 30).next_multiple_of(1 << bytes.trailing_zeros().clamp(2, 7));
                 lds_bytes = offset.saturating_add(*bytes);

@@ -8,9 +8,10 @@ pub mod elf;
 mod launch;
 pub mod memory;
 mod outcome;
+mod r600;
 
 pub use element::{Element, Tolerance};
-pub use launch::{Argument, Contents, Launch, LaunchFile};
+pub use launch::{Argument, Contents, ImageAttributes, ImageLayout, Launch, LaunchFile};
 pub use outcome::{Cost, Outcome};
 
 use elf::Object;
@@ -21,6 +22,8 @@ pub type Fault = String;
 
 /// A launch is stopped after this many instructions, since it may never end.
 pub const INSTRUCTION_LIMIT: u64 = 500_000_000;
+
+const ELFOSABI_AMDGPU_HSA: u8 = 64;
 
 /// An object file that is ready to be launched.
 pub struct Program {
@@ -33,13 +36,23 @@ impl Program {
         Ok(Program { object: Object::load(bytes)? })
     }
 
+    /// Makes the launches pass their arguments as `--kernarg-abi=widened` lays them out, which `amdhsa` never does.
+    pub fn widen_arguments(&self, file: &mut LaunchFile) {
+        if self.object.os_abi != ELFOSABI_AMDGPU_HSA {
+            file.launches.iter_mut().flat_map(|launch| &mut launch.arguments).for_each(Argument::widen);
+        }
+    }
+
     /// Runs a launch on a fresh copy of the object's data, and checks its expectations.
     pub fn run(&self, launch: &Launch) -> Outcome {
         let mut memory = Memory::new(self.object.is_r600());
+        // An R600 kernel reads its code's section through a buffer of its own.
+        memory.add_sections(&self.object, |section| !(section.is_code && self.object.is_r600()));
         let addresses = memory.add_arguments(&launch.arguments);
-        let result = launch
-            .check_grid()
-            .and(Err(format!("no simulator is built in for the machine {:#x}", self.object.flags & 0xff)));
+        let result = launch.check_grid().and_then(|()| match self.object.is_r600() {
+            true => r600::run(&self.object, launch, &mut memory, &addresses),
+            false => Err(format!("no simulator is built in for the machine {:#x}", self.object.flags & 0xff)),
+        });
         Outcome::new(launch, result, &memory, &addresses)
     }
 

@@ -1,5 +1,6 @@
 //! Global memory: named regions with nothing between them, so that every stray access is a fault.
 
+use crate::elf::{Object, Section};
 use crate::{Argument, Fault};
 use std::ops::Range;
 
@@ -48,6 +49,15 @@ impl Memory {
         };
         self.regions.push(Region { name, address, bytes, is_writable });
         address
+    }
+
+    /// Adds the object's loaded sections that `include` picks, at their own addresses.
+    pub fn add_sections(&mut self, object: &Object, include: impl Fn(&Section) -> bool) {
+        for section in object.sections.iter().filter(|it| it.is_loaded && !it.bytes.is_empty() && include(it)) {
+            let Section { name, address, bytes, is_writable, .. } = section;
+            self.regions.push(Region { name: name.clone(), address: *address, bytes: bytes.clone(), is_writable: *is_writable });
+        }
+        self.regions.sort_by_key(|region| region.address);
     }
 
     /// Adds the arguments that have contents, and gives an address for each argument: zero for the others.

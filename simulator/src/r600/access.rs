@@ -1,18 +1,20 @@
 //! Reads and writes of memory: LDS operations, fetches, RAT writes and scratch.
 
 use super::timing;
-use super::wave::{Acknowledged, Fault, Lanes, MAX_LANES, Surroundings, Wave, each_lane};
-use ranchero_ir::sign_extend;
+use super::wave::{Acknowledged, Lanes, MAX_LANES, Surroundings, Wave, each_lane};
+use crate::Fault;
+use crate::memory::{from_bytes, to_bytes};
+use ranchero_ir::{AtomicOp, sign_extend};
 use ranchero_r600_isa::{
     Channel, Fetch, FetchClause, FetchFrom, MemoryWrite, Opcode, OpcodeFlags, RatWrite, Select, buffer,
 };
 
 fn load(bytes: &[u8]) -> u32 {
-    bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
+    from_bytes(bytes) as u32
 }
 
 fn store(bytes: &mut [u8], bits: u32) {
-    bytes.copy_from_slice(&bits.to_le_bytes()[..bytes.len()]);
+    to_bytes(bits.into(), bytes);
 }
 
 fn extend(bits: u32, bytes: usize, is_signed: bool) -> u32 {
@@ -26,7 +28,19 @@ fn check_alignment(address: u64, bytes: usize) -> Result<(), Fault> {
 /// What an atomic leaves in memory. One that has no row in `atomicrmw` compares and exchanges.
 fn updated(opcode: Opcode, old: u32, operand: u32, expected: u32) -> u32 {
     match opcode.atomic_operation() {
-        Some(operation) => ATOMIC(operation, old, operand),
+        Some(AtomicOp::Add) => old.wrapping_add(operand),
+        Some(AtomicOp::Sub) => old.wrapping_sub(operand),
+        Some(AtomicOp::And) => old & operand,
+        Some(AtomicOp::Or) => old | operand,
+        Some(AtomicOp::Xor) => old ^ operand,
+        Some(AtomicOp::Min) => (old as i32).min(operand as i32) as u32,
+        Some(AtomicOp::Max) => (old as i32).max(operand as i32) as u32,
+        Some(AtomicOp::UMin) => old.min(operand),
+        Some(AtomicOp::UMax) => old.max(operand),
+        Some(AtomicOp::Increment) if old >= operand => 0,
+        Some(AtomicOp::Increment) => old + 1,
+        Some(AtomicOp::Decrement) if (1..=operand).contains(&old) => old - 1,
+        Some(_) => operand,
         None if old == expected => operand,
         None => old,
     }
@@ -60,7 +74,7 @@ impl Surroundings<'_> {
     fn buffer_bytes(&self, number: u8, address: u32, size: usize) -> Result<&[u8], Fault> {
         check_alignment(address.into(), size)?;
         let (bytes, name) = match number {
-            buffer::GLOBAL => return self.memory.READ(address.into(), size),
+            buffer::GLOBAL => return self.memory.read(address.into(), size),
             buffer::CODE => (&*self.kernel.text, "the code and its tables"),
             buffer::ARGUMENTS => (self.arguments, "the kernel's arguments"),
             _ => return Err(format!("reads vertex buffer {number}, which no launch binds")),
@@ -86,7 +100,7 @@ impl Wave {
             }
         }
         self.item = None;
-        around.instructions += clause.fetches.len() as u64;
+        around.cost.instructions += clause.fetches.len() as u64;
         self.cycles += timing::FETCH * clause.fetches.len() as u64 + timing::MEMORY_LATENCY;
         Ok(())
     }
@@ -176,19 +190,19 @@ impl Wave {
             match write.opcode {
                 Opcode::STORE_RAW | Opcode::STORE_DWORD => {
                     for channel in each_lane(write.mask.into()) {
-                        store(around.memory.WRITE(address + 4 * channel as u64, 4)?, data[channel]);
+                        store(around.memory.write(address + 4 * channel as u64, 4)?, data[channel]);
                     }
                 }
                 // A buffer may end inside the dword, so only the bytes that change count as written.
                 Opcode::MSKOR => {
                     let bytes = data[0].to_le_bytes().into_iter().zip(data[3].to_le_bytes());
                     for (address, (set, cleared)) in (address..).zip(bytes).filter(|(_, bits)| *bits != (0, 0)) {
-                        let byte = &mut around.memory.WRITE(address, 1)?[0];
+                        let byte = &mut around.memory.write(address, 1)?[0];
                         *byte = *byte & !cleared | set;
                     }
                 }
                 opcode => {
-                    let bytes = around.memory.WRITE(address, 4)?;
+                    let bytes = around.memory.write(address, 4)?;
                     let old = load(bytes);
                     store(bytes, updated(opcode, old, data[0], data[expected]));
                     if opcode.flags().contains(OpcodeFlags::RETURNS) {

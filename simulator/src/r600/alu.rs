@@ -1,7 +1,10 @@
 //! Runs an ALU group. Every instruction reads its sources before any writes its result.
 
-use super::wave::{Fault, Lanes, MAX_LANES, Surroundings, Wave, copy_lanes, each_lane, garbage};
-use ranchero_ir::Type;
+use super::formulas::FLOAT_MODE;
+use super::wave::{Lanes, MAX_LANES, Surroundings, Wave, copy_lanes, each_lane};
+use crate::Fault;
+use ranchero_ir::meaning::execute;
+use ranchero_ir::{Op, Type};
 use ranchero_r600_isa::{
     Alu, Channel, Opcode, OpcodeFlags, Operand, Predicate, Scale, SlotAssignment, Slots, Source, TRANS, Unit,
 };
@@ -91,7 +94,7 @@ impl Wave {
         (result, mask): &mut Outcome,
         around: &mut Surroundings,
     ) -> Result<(), Fault> {
-        let (kernel, mask) = (around.kernel, *mask);
+        let (processor, mask) = (around.kernel.processor, *mask);
         let in_slot = |slot: usize| slots[slot].ok_or("is missing from a slot that it spans");
         let instruction = in_slot(slot)?;
         let opcode = instruction.opcode;
@@ -106,7 +109,7 @@ impl Wave {
                 *result = [SIGN; MAX_LANES];
                 for term in (0..4).rev() {
                     let [a, b, _] = sources_of(term, around)?;
-                    kernel.apply(step, &[a, b, *result], mask, result);
+                    around.formulas.apply(step, &[a, b, *result], mask, result);
                 }
             }
             Opcode::CUBE => {
@@ -123,32 +126,28 @@ impl Wave {
                 each_lane(mask).for_each(|lane| result[lane] += high[lane]);
             }
             _ if opcode.flags().contains(OpcodeFlags::DOUBLE) => {
-                let span = if opcode.slots(kernel.processor) == Slots::Pair { slot & 2..=slot | 1 } else { 0..=3 };
+                let span = if opcode.slots(processor) == Slots::Pair { slot & 2..=slot | 1 } else { 0..=3 };
                 let (high, low) = (sources_of(*span.start(), around)?, sources_of(*span.end(), around)?);
                 if slot != *span.end() && each_lane(mask).any(|lane| (0..3).any(|at| sources[at][lane] != high[at][lane])) {
                     return Err("reads different high halves in its slots".into());
                 }
-                let wide = kernel.apply_wide(opcode, &high, &low, mask);
-                *result = std::array::from_fn(|lane| match slot % 2 {
-                    0 => wide[lane] as u32,
-                    _ if opcode.result_type() == Type::F64 => (wide[lane] >> 32) as u32,
-                    _ => garbage(lane),
-                });
+                let wide = around.formulas.apply_wide(opcode, &high, &low, mask);
+                *result = wide.map(|bits| (bits >> (slot % 2 * 32)) as u32);
             }
             _ => {
                 if opcode == Opcode::FLT_TO_INT && slot == TRANS {
-                    kernel.apply(Opcode::TRUNC, &sources.clone(), mask, &mut sources[0]);
+                    around.formulas.apply(Opcode::TRUNC, &sources.clone(), mask, &mut sources[0]);
                 }
-                let is_repeated = matches!(opcode.slots(kernel.processor), Slots::Three | Slots::Four);
+                let is_repeated = matches!(opcode.slots(processor), Slots::Three | Slots::Four);
                 if is_repeated && in_slot(0)?.used_sources() != instruction.used_sources() {
                     return Err("has different sources in the slots that it spans".into());
                 }
-                kernel.apply(opcode, &sources, mask, result);
+                around.formulas.apply(opcode, &sources, mask, result);
             }
         }
         if instruction.scale != Scale::One {
             let factor = [1f32, 2.0, 4.0, 0.5][instruction.scale as usize].to_bits();
-            kernel.apply(Opcode::MUL_IEEE, &[*result, [factor; MAX_LANES], *result], mask, result);
+            around.formulas.apply(Opcode::MUL_IEEE, &[*result, [factor; MAX_LANES], *result], mask, result);
         }
         if instruction.clamp {
             let clamp = |value: f32| if value >= f32::MIN_POSITIVE { value.min(1.0) } else { 0.0 };
@@ -224,16 +223,9 @@ fn count_lower_lanes(source: &Lanes, first: u32) -> Lanes {
 }
 
 /// What one slot of `CUBE` gives for a direction.
-fn cube(direction: [u32; 3], slot: usize) -> u32 {
-    let [x, y, z] = direction.map(f32::from_bits);
-    let (major, face, s, t) = if z.abs() >= x.abs() && z.abs() >= y.abs() {
-        (z, 4.0, if z < 0.0 { -x } else { x }, -y)
-    } else if y.abs() >= x.abs() {
-        (y, 2.0, x, if y < 0.0 { -z } else { z })
-    } else {
-        (x, 0.0, if x < 0.0 { z } else { -z }, -y)
-    };
-    [t, s, 2.0 * major, face + f32::from(u8::from(major < 0.0))][slot].to_bits()
+fn cube([x, y, z]: [u32; 3], slot: usize) -> u32 {
+    let op = [Op::CUBE_TC, Op::CUBE_SC, Op::CUBE_MA, Op::CUBE_ID][slot];
+    execute(op, Type::F32, Type::F32, [x, y, z, 0].map(u64::from), FLOAT_MODE).unwrap_or_default() as u32
 }
 
 impl Surroundings<'_> {

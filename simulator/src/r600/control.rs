@@ -1,7 +1,8 @@
 //! Runs a wave's control-flow program.
 
 use super::timing;
-use super::wave::{Fault, Surroundings, Wave};
+use super::wave::{Surroundings, Wave};
+use crate::Fault;
 use ranchero_r600_isa::{AluClause, Control, Opcode};
 
 /// Why a wave stopped running.
@@ -26,7 +27,7 @@ impl Wave {
         while turn > 0 {
             let control = &program[self.control];
             if self.item.is_none() {
-                around.instructions += 1;
+                around.cost.instructions += 1;
                 self.cycles += timing::CONTROL;
             }
             let mut next = self.control + 1;
@@ -80,7 +81,7 @@ impl Wave {
         let groups = &around.kernel.groups[self.control];
         for index in self.item.map_or(0, |barrier| barrier + 1)..groups.len() {
             self.item = Some(index);
-            around.instructions += 1;
+            around.cost.instructions += 1;
             self.cycles += timing::ALU_GROUP;
             let group = &clause.instructions[groups[index].range.clone()];
             if groups[index].follows_relative_access {

@@ -1,20 +1,14 @@
 //! A kernel as it is loaded: decoded, and checked against the hardware's limits and its own declarations.
 
-use super::wave::{Lanes, MAX_LANES, each_lane};
 use crate::Fault;
 use crate::elf::Object;
-use ranchero_ir::{FloatMode, Type};
 use ranchero_r600_isa::{
-    Alu, Control, Features, Opcode, Operand, Processor, Program, Resources, SlotAssignment, assign_slots, check_program,
+    Alu, Control, Features, Operand, Processor, Program, Resources, SlotAssignment, assign_slots, check_program,
     decode, describe, least_stack_size, read_config,
 };
-use std::cell::OnceCell;
 use std::ops::Range;
 
 const STT_FUNC: u8 = 2;
-
-/// Mesa's driver leaves single precision flushing denormals, and double precision keeping them.
-const FLOAT_MODE: FloatMode = FloatMode { flush_f32: true, flush_f16_f64: false };
 
 pub struct Group {
     /// Its instructions in the clause.
@@ -32,7 +26,6 @@ pub struct Kernel {
     pub groups: Vec<Vec<Group>>,
     /// The whole `.text`, which holds the constant tables.
     pub text: Vec<u8>,
-    formulas: Vec<OnceCell<Formula>>,
 }
 
 impl Kernel {
@@ -54,8 +47,7 @@ impl Kernel {
         let resources = *config.get(earlier.len()).ok_or("`.AMDGPU.config` says nothing of the kernel")?;
 
         let text = object.section(".text").map(|section| section.bytes.clone()).unwrap_or_default();
-        let formulas = Opcode::all().map(|_| OnceCell::new()).collect();
-        let mut kernel = Kernel { processor, program, resources, groups: Vec::new(), text, formulas };
+        let mut kernel = Kernel { processor, program, resources, groups: Vec::new(), text };
         kernel.check()?;
         kernel.groups = kernel.program.control.iter().map(|control| groups(control, processor)).collect();
         Ok(kernel)
@@ -85,27 +77,6 @@ impl Kernel {
             }
         }
         Ok(())
-    }
-
-    /// Computes an operation on 32-bit values by its formula.
-    pub fn apply(&self, opcode: Opcode, sources: &[Lanes; 3], mask: u64, result: &mut Lanes) {
-        let formula = self.formula(opcode);
-        for lane in each_lane(mask) {
-            result[lane] = EVAL(formula, sources.each_ref().map(|lanes| lanes[lane].into())) as u32;
-        }
-    }
-
-    /// The same for an operation on doubles, whose sources come in halves.
-    pub fn apply_wide(&self, opcode: Opcode, high: &[Lanes; 3], low: &[Lanes; 3], mask: u64) -> [u64; MAX_LANES] {
-        let (formula, mut result) = (self.formula(opcode), [0; MAX_LANES]);
-        for lane in each_lane(mask) {
-            let source = |at: usize| match opcode.source_type() {
-                Type::F64 => u64::from(high[at][lane]) << 32 | u64::from(low[at][lane]),
-                _ => high[at][lane].into(),
-            };
-            result[lane] = EVAL(formula, [0, 1, 2].map(source));
-        }
-        result
     }
 }
 

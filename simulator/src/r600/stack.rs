@@ -1,6 +1,6 @@
 //! The active mask, and the stack that saves it across branches and loops.
 
-use super::wave::Fault;
+use crate::Fault;
 
 enum Frame {
     /// The lanes that were active at a push.

@@ -1,7 +1,9 @@
 //! One wave's state, and what it shares with the rest of its work-group.
 
+use super::formulas::Formulas;
 use super::kernel::Kernel;
 use super::stack::Stack;
+use crate::Cost;
 use crate::memory::Memory;
 use ranchero_r600_isa::Channel;
 use std::collections::VecDeque;
@@ -10,9 +12,6 @@ pub const MAX_LANES: usize = 64;
 
 /// One channel of one register, in every lane.
 pub type Lanes = [u32; MAX_LANES];
-
-/// What went wrong, in words that follow the instruction's text.
-pub type Fault = String;
 
 /// The lanes that a mask holds.
 pub fn each_lane(mut mask: u64) -> impl Iterator<Item = usize> {
@@ -43,8 +42,8 @@ pub struct Surroundings<'a> {
     /// Constant buffer 0.
     pub arguments: &'a [u8],
     pub lds: Vec<u8>,
-    pub instructions: u64,
-    pub cycles: u64,
+    pub cost: Cost,
+    pub formulas: Formulas,
 }
 
 /// A value that a write with an acknowledgement put in memory.

@@ -3,6 +3,7 @@
 mod table;
 
 use crate::{Features, Processor};
+use ranchero_ir::meaning::Formula;
 use ranchero_ir::{AtomicOp, Type};
 use std::fmt;
 use table::ROWS;
@@ -137,6 +138,12 @@ impl Opcode {
     /// effects, or several results, have no formula.
     pub fn formula_text(self) -> Option<&'static str> {
         Some(self.row().formula).filter(|formula| !formula.is_empty())
+    }
+
+    /// The same, parsed. Its inputs are the sources.
+    pub fn formula(self) -> Option<Formula> {
+        let inputs = ["a", "b", "c"].map(|name| (name, self.source_type()));
+        Formula::parse(self.formula_text()?, &inputs[..self.source_count()]).ok()
     }
 
     /// The type of the formula's `a`, `b` and `c`.

@@ -170,7 +170,7 @@ opcodes! {
         /// The manuals' `MULHI_UINT`.
         MULHI 2 [0x76, 0x92] MULTIPLY (C), "(umulhi a b)";
         /// About 2^32 over its source.
-        RECIP_UINT 1 [0x78, 0x94] VLIW5_TRANS (), "(select (ule a 1) -1 (add (udiv (sub 0 a) a) 1))";
+        RECIP_UINT 1 [0x78, 0x94] VLIW5_TRANS (), "(select (ule a 1) -1 (add (udiv (sub 0 a) (umax a 1)) 1))";
         MUL_UINT24 2 [0, 0xb5] NEW_VECTOR (C), "(umul24 a b)";
         MULHI_UINT24 2 [0, 0xb2] NEW_VECTOR (C), "(umulhi (and a 0xffffff) (and b 0xffffff))";
         MULADD_UINT24 3 [0, 0x10] NEW_VECTOR (C), "(add (umul24 a b) c)";

@@ -108,6 +108,17 @@ fn every_alu_opcode_survives_on_every_processor() {
 }
 
 #[test]
+fn every_formula_has_its_row_s_type_and_a_value() {
+    for opcode in Opcode::all().filter(|opcode| opcode.formula_text().is_some()) {
+        let formula = opcode.formula().unwrap_or_else(|| panic!("{opcode:?} does not parse"));
+        assert_eq!(formula.terms[formula.results[0]].1, opcode.result_type(), "{opcode:?}");
+        for bits in [0, 1, 0x7fc0_0000, u64::MAX] {
+            assert!(formula.evaluate(&[bits; 3], Default::default()).is_some(), "{opcode:?} of {bits:#x}");
+        }
+    }
+}
+
+#[test]
 fn damaged_code_is_decoded_or_refused() {
     let add = alu(Opcode::ADD, X, &[Operand::Gpr(1, Y), Operand::Literal(3)]);
     let program = Program { control: vec![clause(Opcode::ALU, &[&[add], &[add]]), Control::End] };
