@@ -166,7 +166,13 @@ fn load<Header: FileHeader<Endian = LittleEndian>>(bytes: &[u8]) -> Result<Objec
     for symbol in file.symbols().chain(file.dynamic_symbols()) {
         let (name, address) = (symbol.name().map_err(malformed)?.to_owned(), address_of(&symbol));
         let kind = symbol.elf_symbol().st_type().0;
-        object.symbols.push(Symbol { name, address, size: symbol.size(), kind, is_defined: symbol.section_index().is_some() });
+        object.symbols.push(Symbol {
+            name,
+            address,
+            size: symbol.size(),
+            kind,
+            is_defined: symbol.section_index().is_some(),
+        });
     }
 
     let table = if is_linked { file.dynamic_symbol_table() } else { file.symbol_table() };

@@ -55,7 +55,12 @@ impl Memory {
     pub fn add_sections(&mut self, object: &Object, include: impl Fn(&Section) -> bool) {
         for section in object.sections.iter().filter(|it| it.is_loaded && !it.bytes.is_empty() && include(it)) {
             let Section { name, address, bytes, is_writable, .. } = section;
-            self.regions.push(Region { name: name.clone(), address: *address, bytes: bytes.clone(), is_writable: *is_writable });
+            self.regions.push(Region {
+                name: name.clone(),
+                address: *address,
+                bytes: bytes.clone(),
+                is_writable: *is_writable,
+            });
         }
         self.regions.sort_by_key(|region| region.address);
     }

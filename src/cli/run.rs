@@ -1,5 +1,6 @@
 //! `ranchero run`: an object's kernels in the simulator.
 
+use super::code_options::KernargAbi;
 use super::terminal::print;
 use clap::Args;
 use ranchero::{Diagnostic, Diagnostics, files};
@@ -15,6 +16,9 @@ pub struct Run {
     /// Print a line of JSON for each launch
     #[arg(long)]
     json: bool,
+    /// The layout of kernel arguments that the object was compiled for [default: natural]
+    #[arg(long, value_name = "LAYOUT")]
+    kernarg_abi: Option<KernargAbi>,
 }
 
 fn in_file(path: &Path, error: impl std::fmt::Display) -> Diagnostic {
@@ -29,8 +33,12 @@ impl Run {
     pub fn run(self) -> Result<(), Diagnostics> {
         let bytes = std::fs::read(&self.object).map_err(|error| Diagnostic::io("read", &self.object, error))?;
         let program = Program::load(&bytes).map_err(|error| in_file(&self.object, error))?;
+        let mut launches = read_launches(&self.launch_file)?;
+        if self.kernarg_abi == Some(KernargAbi::Widened) {
+            program.widen_arguments(&mut launches);
+        }
         let (mut count, mut failures) = (0, 0);
-        for outcome in program.run_all(&read_launches(&self.launch_file)?) {
+        for outcome in program.run_all(&launches) {
             print(if self.json { outcome.to_json() } else { outcome.to_string() } + "\n")?;
             count += 1;
             failures += usize::from(outcome.error.is_some());

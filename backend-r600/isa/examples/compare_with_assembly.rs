@@ -43,7 +43,8 @@ fn compare(path: &Path) -> Result<(), Box<dyn Error>> {
         }
         print(&mut decoded, &program, processor, &[]);
     }
-    let (decoded, written) = (instructions(&decoded), instructions(&std::fs::read_to_string(path.with_extension("s"))?));
+    let (decoded, written) =
+        (instructions(&decoded), instructions(&std::fs::read_to_string(path.with_extension("s"))?));
     match (0..decoded.len().max(written.len())).find(|&line| decoded.get(line) != written.get(line)) {
         Some(line) => Err(format!("{:?} was written as {:?}", decoded.get(line), written.get(line)).into()),
         None => Ok(()),
@@ -54,7 +55,8 @@ fn compare(path: &Path) -> Result<(), Box<dyn Error>> {
 fn instructions(assembly: &str) -> Vec<String> {
     // llc writes a literal as unsigned if it came from a float. An address counts as zero.
     let literal = |part: &str| {
-        let (integer, float) = part.split_once('(').filter(|_| !part.starts_with('@')).unwrap_or(("0", "0.000000e+00)"));
+        let (integer, float) =
+            part.split_once('(').filter(|_| !part.starts_with('@')).unwrap_or(("0", "0.000000e+00)"));
         format!("{:?}({float}", integer.parse::<i64>().map(|integer| integer as u32))
     };
     let tidy = |line: &str| match line.bytes().next() {

@@ -22,7 +22,11 @@ fn extend(bits: u32, bytes: usize, is_signed: bool) -> u32 {
 }
 
 fn check_alignment(address: u64, bytes: usize) -> Result<(), Fault> {
-    if address.is_multiple_of(bytes.min(4) as u64) { Ok(()) } else { Err(format!("has the unaligned address {address:#x}")) }
+    if address.is_multiple_of(bytes.min(4) as u64) {
+        Ok(())
+    } else {
+        Err(format!("has the unaligned address {address:#x}"))
+    }
 }
 
 /// What an atomic leaves in memory. One that has no row in `atomicrmw` compares and exchanges.
@@ -47,7 +51,13 @@ fn updated(opcode: Opcode, old: u32, operand: u32, expected: u32) -> u32 {
 }
 
 impl Surroundings<'_> {
-    pub fn access_lds(&mut self, opcode: Opcode, sources: &[Lanes; 3], mask: u64, old: &mut Lanes) -> Result<(), Fault> {
+    pub fn access_lds(
+        &mut self,
+        opcode: Opcode,
+        sources: &[Lanes; 3],
+        mask: u64,
+        old: &mut Lanes,
+    ) -> Result<(), Fault> {
         let size = match opcode {
             Opcode::LDS_BYTE_READ_RET | Opcode::LDS_UBYTE_READ_RET | Opcode::LDS_BYTE_WRITE => 1,
             Opcode::LDS_SHORT_READ_RET | Opcode::LDS_USHORT_READ_RET | Opcode::LDS_SHORT_WRITE => 2,
@@ -59,7 +69,8 @@ impl Surroundings<'_> {
             let [address, first, second] = [0, 1, 2].map(|index| sources[index][lane]);
             check_alignment(address.into(), size)?;
             let bytes = self.lds.get_mut(address as usize..address as usize + size);
-            let bytes = bytes.ok_or_else(|| format!("reaches LDS at {address:#x}, and the group has {declared} bytes"))?;
+            let bytes =
+                bytes.ok_or_else(|| format!("reaches LDS at {address:#x}, and the group has {declared} bytes"))?;
             old[lane] = extend(load(bytes), size, is_signed);
             match opcode.source_count() {
                 1 => {}
@@ -79,7 +90,9 @@ impl Surroundings<'_> {
             buffer::ARGUMENTS => (self.arguments, "the kernel's arguments"),
             _ => return Err(format!("reads vertex buffer {number}, which no launch binds")),
         };
-        bytes.get(address as usize..address as usize + size).ok_or_else(|| format!("reads past {name}, at {address:#x}"))
+        bytes
+            .get(address as usize..address as usize + size)
+            .ok_or_else(|| format!("reads past {name}, at {address:#x}"))
     }
 }
 
@@ -120,7 +133,8 @@ impl Wave {
                 }
             }
             FetchFrom::Scratch { base, index, last } => {
-                let row = self.scratch_row(base, index.map(|channel| self.register(fetch.source, channel)[lane]), last)?;
+                let row =
+                    self.scratch_row(base, index.map(|channel| self.register(fetch.source, channel)[lane]), last)?;
                 for channel in fetch.swizzle.into_iter().filter_map(Select::channel) {
                     element[channel.index()] = self.waited_for(self.scratch[4 * row + channel.index()][lane])?;
                 }
@@ -155,7 +169,8 @@ impl Wave {
     }
 
     fn scratch_row(&self, base: u16, index: Option<u32>, last: u16) -> Result<usize, Fault> {
-        let (row, declared) = (usize::from(base) + index.unwrap_or(0).min(last.into()) as usize, self.scratch.len() / 4);
+        let (row, declared) =
+            (usize::from(base) + index.unwrap_or(0).min(last.into()) as usize, self.scratch.len() / 4);
         if row >= declared {
             return Err(format!("reaches row {row} of scratch memory, and the kernel declares {declared}"));
         }

@@ -128,7 +128,9 @@ impl Wave {
             _ if opcode.flags().contains(OpcodeFlags::DOUBLE) => {
                 let span = if opcode.slots(processor) == Slots::Pair { slot & 2..=slot | 1 } else { 0..=3 };
                 let (high, low) = (sources_of(*span.start(), around)?, sources_of(*span.end(), around)?);
-                if slot != *span.end() && each_lane(mask).any(|lane| (0..3).any(|at| sources[at][lane] != high[at][lane])) {
+                if slot != *span.end()
+                    && each_lane(mask).any(|lane| (0..3).any(|at| sources[at][lane] != high[at][lane]))
+                {
                     return Err("reads different high halves in its slots".into());
                 }
                 let wide = around.formulas.apply_wide(opcode, &high, &low, mask);

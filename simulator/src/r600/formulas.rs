@@ -47,7 +47,8 @@ impl Formulas {
                 Term::Apply { op, operands, .. } => {
                     let operand = formula.operand_type(op, &operands);
                     for lane in each_lane(mask) {
-                        value[lane] = execute(op, ty, operand, operands.map(|at| earlier[at][lane]), mode).expect(TOTAL);
+                        value[lane] =
+                            execute(op, ty, operand, operands.map(|at| earlier[at][lane]), mode).expect(TOTAL);
                     }
                 }
             }

@@ -73,7 +73,11 @@ impl Kernel {
         }
         for (index, control) in self.program.control.iter().enumerate() {
             if let Some((item, gpr)) = registers(control).into_iter().find(|&(_, gpr)| u32::from(gpr) >= gpr_count) {
-                return Err(self.fault(index, item, &format!("uses T{gpr}, and the kernel declares {gpr_count} registers")));
+                return Err(self.fault(
+                    index,
+                    item,
+                    &format!("uses T{gpr}, and the kernel declares {gpr_count} registers"),
+                ));
             }
         }
         Ok(())

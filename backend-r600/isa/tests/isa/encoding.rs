@@ -29,9 +29,20 @@ fn a_kernel_that_copies_a_dword() {
     let control = vec![
         clause(Opcode::ALU, &[&[shift, alu(Opcode::MOV, W, &[argument(Channel::Z)])]]),
         Control::Fetch(FetchClause { opcode: Opcode::TEX, fetches: vec![read] }),
-        Control::Rat(RatWrite { opcode, rat: 0, data: 1, index: 0, mask: 1, acknowledge: false, end_of_program: false }),
+        Control::Rat(RatWrite {
+            opcode,
+            rat: 0,
+            data: 1,
+            index: 0,
+            mask: 1,
+            acknowledge: false,
+            end_of_program: false,
+        }),
     ];
-    check("cypress", control, expect![[r#"
+    check(
+        "cypress",
+        control,
+        expect![[r#"
         ALU 2, @6, KC0[CB0:0-32], KC1[]
         TEX 0 @4
         MEM_RAT_CACHELESS STORE_RAW T1.X, T0.X, 1
@@ -42,7 +53,8 @@ fn a_kernel_that_copies_a_dword() {
         LSHR   T0.X, KC0[2].Y, literal.x,
         MOV * T0.W, KC0[2].Z,
         2(2.802597e-45), 0(0.000000e+00)
-        a008000080000006 8040000000000004 95e010000000a020 8020000000000000 135ff00113000140 0000000000080008 00000b10001fa482 60000c9080000882 0000000000000002"#]]);
+        a008000080000006 8040000000000004 95e010000000a020 8020000000000000 135ff00113000140 0000000000080008 00000b10001fa482 60000c9080000882 0000000000000002"#]],
+    );
 }
 
 #[test]
@@ -67,14 +79,18 @@ fn scratch_is_written_waited_for_and_read() {
     let from = FetchFrom::Scratch { base: 3, index: Some(Y), last: 7 };
     let read = Fetch { opcode: Opcode::READ_SCRATCH, destination: 4, swizzle: IDENTITY, source: 1, from };
     let fetches = Control::Fetch(FetchClause { opcode: Opcode::TEX, fetches: vec![read] });
-    check("cayman", vec![Control::Memory(write), Control::flow(Opcode::WAIT_ACK, 0, 0), fetches], expect![[r#"
+    check(
+        "cayman",
+        vec![Control::Memory(write), Control::flow(Opcode::WAIT_ACK, 0, 0), fetches],
+        expect![[r#"
         MEM_SCRATCH T2.X_Z, 3 + T1.X LAST:7 ACK
         WAIT_ACK 0
         TEX 0 @4
         CF_END
         Fetch clause starting at 4:
         READ_SCRATCH T4.XYZW, 3 + T1.Y LAST:7
-        d4005007c0816003 8680000000000000 8040000000000004 8800000000000000 188d100401011862 0000000000700003"#]]);
+        d4005007c0816003 8680000000000000 8040000000000004 8800000000000000 188d100401011862 0000000000700003"#]],
+    );
 }
 
 #[test]
@@ -83,14 +99,18 @@ fn r600_has_its_own_alu_fields_and_exports() {
     (product.clamp, product.scale, product.sources[0].negate) = (true, Scale::Two, true);
     let swizzle = [Select::X, Select::Zero, Select::One, Select::Masked];
     let export = Export { kind: ExportKind::Position, base: 60, gpr: 0, swizzle, done: true, end_of_program: false };
-    check("r600", vec![clause(Opcode::ALU, &[&[product]]), Control::Export(export)], expect![[r#"
+    check(
+        "r600",
+        vec![clause(Opcode::ALU, &[&[product]]), Control::Export(export)],
+        expect![[r#"
         ALU 1, @3, KC0[], KC1[]
         EXPORT T0.X01_
         CF_END
         ALU clause starting at 3:
         MUL NON-IEEE_SAT * T0.X * 2.0, -T1.Y, literal.x,
         1075838976(2.500000e+00), 0(0.000000e+00)
-        a004000000000003 94200f60c000203c 8020000000000000 80000150801fb401 0000000040200000"#]]);
+        a004000000000003 94200f60c000203c 8020000000000000 80000150801fb401 0000000040200000"#]],
+    );
 }
 
 #[test]

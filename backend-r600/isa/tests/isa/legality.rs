@@ -55,7 +55,10 @@ fn what_lasts_only_within_a_clause() {
 fn the_scheduler_may_not_modify_an_integer_source() {
     let mut add = alu(Opcode::ADD_INT, X, &[Gpr(1, X), Gpr(1, Y)]);
     add.sources[0].absolute = true;
-    assert_eq!(assign_bank_swizzles(&mut [add], processor("cypress")), Err("has a float modifier on an integer source"));
+    assert_eq!(
+        assign_bank_swizzles(&mut [add], processor("cypress")),
+        Err("has a float modifier on an integer source")
+    );
 }
 
 #[test]
@@ -86,7 +89,8 @@ fn nest(loops: u32, branches: u32) -> Program {
     let end = 2 * loops + 3 * branches;
     let condition = clause(Opcode::ALU_PUSH_BEFORE, &[&[mov(X, Gpr(1, X))]]);
     let starts = (0..loops).map(|depth| Control::flow(Opcode::LOOP_START_DX10, end - depth, 0));
-    let tests = (0..branches).flat_map(|depth| [condition.clone(), Control::flow(Opcode::JUMP, end - loops - depth, 1)]);
+    let tests =
+        (0..branches).flat_map(|depth| [condition.clone(), Control::flow(Opcode::JUMP, end - loops - depth, 1)]);
     let pops = (0..branches).map(|_| Control::flow(Opcode::POP, 0, 1));
     let ends = (0..loops).rev().map(|depth| Control::flow(Opcode::END_LOOP, depth + 1, 0));
     Program { control: starts.chain(tests).chain(pops).chain(ends).chain([Control::End]).collect() }
