@@ -4,9 +4,10 @@
 //! its load was waited for, is a fault here that names the instruction.
 
 mod element;
-pub mod elf;
+mod elf;
+mod gcn;
 mod launch;
-pub mod memory;
+mod memory;
 mod outcome;
 mod r600;
 
@@ -51,7 +52,7 @@ impl Program {
         let addresses = memory.add_arguments(&launch.arguments);
         let result = launch.check_grid().and_then(|()| match self.object.is_r600() {
             true => r600::run(&self.object, launch, &mut memory, &addresses),
-            false => Err(format!("no simulator is built in for the machine {:#x}", self.object.flags & 0xff)),
+            false => gcn::run(&self.object, launch, &mut memory, &addresses),
         });
         Outcome::new(launch, result, &memory, &addresses)
     }

@@ -2,7 +2,10 @@
 //!
 //! A wait state is any instruction; `s_nop N` is N + 1 of them. The emitter inserts them, and the simulator checks them.
 
-use crate::{Features, Field, Format, Generation, Inst, Opcode, Operand, Processor, Properties, Register, Unit};
+use crate::{
+    Features, Field, Format, Generation, Inst, Opcode, Operand, Processor, Properties, Register, RegisterSet, Unit,
+};
+use std::collections::VecDeque;
 
 /// What an earlier instruction did to a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,21 +47,6 @@ struct Recent {
     age: u8,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct RegisterSet([u64; Register::LIMIT / 64]);
-
-impl RegisterSet {
-    fn extend(&mut self, registers: impl IntoIterator<Item = Register>) {
-        for number in registers.into_iter().flat_map(Register::range) {
-            self.0[number / 64 % self.0.len()] |= 1 << (number % 64);
-        }
-    }
-
-    fn unite(&mut self, other: &RegisterSet) {
-        self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word |= other);
-    }
-}
-
 /// A run of memory instructions of one unit. After a page fault the hardware replays all of it, so under XNACK it must
 /// not overwrite what it reads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -69,8 +57,8 @@ struct Clause {
 
 impl Clause {
     fn add(&mut self, inst: &Inst, processor: &Processor) {
-        self.reads.extend(inst.reads(processor));
-        self.writes.extend(inst.writes());
+        inst.reads(processor).into_iter().for_each(|register| self.reads.insert(register));
+        inst.writes().into_iter().for_each(|register| self.writes.insert(register));
     }
 
     fn is_broken_by(mut self, inst: &Inst, processor: &Processor) -> bool {
@@ -78,8 +66,7 @@ impl Clause {
             return false;
         }
         self.add(inst, processor);
-        inst.opcode.has(Properties::STORE | Properties::ATOMIC)
-            || self.reads.0.iter().zip(self.writes.0).any(|(reads, writes)| reads & writes != 0)
+        inst.opcode.has(Properties::STORE | Properties::ATOMIC) || self.reads.first_shared(&self.writes).is_some()
     }
 }
 
@@ -189,22 +176,19 @@ impl Hazards {
     /// The wait states to put before the instruction, for every hazard that any source reports.
     #[inline]
     pub fn wait_states_before(&self, inst: &Inst, processor: &Processor) -> u32 {
-        self.worst(inst, processor, true).map_or(0, |hazard| hazard.wait_states)
+        let hazard = self.worst(inst, processor, true);
+        hazard.map_or_else(|| self.breaks_clause(inst, processor).into(), |hazard| hazard.wait_states)
     }
 
-    /// The hazard that issuing the instruction now would meet, among those that the manuals and LLVM agree on.
     #[inline]
-    pub fn violation(&self, inst: &Inst, processor: &Processor) -> Option<Hazard> {
-        self.worst(inst, processor, false)
+    fn breaks_clause(&self, inst: &Inst, processor: &Processor) -> bool {
+        let clause = clause_index(inst, processor).and_then(|index| self.clauses[index].as_ref());
+        clause.is_some_and(|clause| clause.is_broken_by(inst, processor))
     }
 
     #[inline]
     fn worst(&self, inst: &Inst, processor: &Processor, is_cautious: bool) -> Option<Hazard> {
-        let clause = clause_index(inst, processor).and_then(|index| self.clauses[index].as_ref());
-        let mut worst = clause.filter(|clause| clause.is_broken_by(inst, processor)).map(|_| Hazard {
-            wait_states: 1,
-            reason: "its memory clause overwrites its own inputs, so it cannot be replayed under XNACK",
-        });
+        let mut worst: Option<Hazard> = None;
         for recent in &self.recent {
             let Some((needed, reason)) = requirement(recent, inst, processor, is_cautious) else { continue };
             let wait_states = needed.saturating_sub(recent.age.into());
@@ -213,6 +197,38 @@ impl Hazards {
             }
         }
         worst
+    }
+}
+
+/// Checks instructions as they run, for the hazards that the manuals or LLVM's code show to be real.
+#[derive(Default)]
+pub struct HazardCheck {
+    hazards: Hazards,
+    vector_clause: VecDeque<Inst>,
+}
+
+impl HazardCheck {
+    /// The manuals give the rule of clauses for scalar loads. For vector ones it is LLVM's, which looks this far back.
+    const VECTOR_CLAUSE_REACH: usize = 5;
+
+    #[inline]
+    pub fn issue(&mut self, inst: &Inst, processor: &Processor) -> Result<(), Hazard> {
+        let is_vector = clause_index(inst, processor) == Some(1);
+        if self.hazards.breaks_clause(inst, processor) {
+            let mut within_reach = Clause::default();
+            self.vector_clause.iter().for_each(|earlier| within_reach.add(earlier, processor));
+            if !is_vector || within_reach.is_broken_by(inst, processor) {
+                let reason = "its memory clause overwrites its own inputs, so it cannot be replayed under XNACK";
+                return Err(Hazard { wait_states: 1, reason });
+            }
+        }
+        self.hazards.worst(inst, processor, false).map_or(Ok(()), Err)?;
+        self.hazards.record(inst, processor);
+        self.vector_clause.truncate(if is_vector { HazardCheck::VECTOR_CLAUSE_REACH - 1 } else { 0 });
+        if is_vector {
+            self.vector_clause.push_front(*inst);
+        }
+        Ok(())
     }
 }
 
