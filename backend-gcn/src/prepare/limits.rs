@@ -1,7 +1,7 @@
 //! What a GCN processor can do in one instruction, as the shared passes ask it.
 
 use ranchero_gcn_isa::{Features, Processor};
-use ranchero_ir::{Access, AddressSpace, AtomicOp, Op, Type};
+use ranchero_ir::{Access, AddressSpace, AtomicOp, Op, Ordering, Type};
 use ranchero_passes::target::Target;
 
 const PACKED_FLOAT: [Op; 10] =
@@ -43,7 +43,7 @@ impl Target for Limits {
             }
             // Private memory is swizzled dword by dword.
             AddressSpace::PRIVATE => access.align.min(4),
-            AddressSpace::FLAT if self.flat_may_be_private => {
+            AddressSpace::FLAT if self.flat_may_be_private && access.ordering == Ordering::NotAtomic => {
                 dwords_if(false, if has(Features::GFX9_INSTS) { 16 } else { 4 })
             }
             AddressSpace::FLAT => dwords_if(false, 16),

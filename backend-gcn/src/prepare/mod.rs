@@ -41,10 +41,7 @@ pub const PASSES: &[Pass<Unit>] = &[
     Pass::optional("promote-stack-slots", Form::Source, promote_stack_slots),
     Pass::optional("infer-address-spaces", Form::Source, |unit| improve::infer_address_spaces(&mut unit.func)),
     Pass::required("lower-switches", Form::Source, infallible!(legalize::lower_switches)),
-    Pass::optional("tidy-control-flow", Form::Source, |unit| {
-        improve::simplify_control_flow(&mut unit.func, Speculation::NONE);
-        Ok(())
-    }),
+    Pass::optional("unify-inputs", Form::Source, infallible!(improve::unify_inputs)),
     Pass::optional("describe-accesses", Form::Source, infallible!(improve::describe_accesses)),
     Pass::required("make-reducible", Form::Source, infallible!(legalize::make_reducible)),
     Pass::required("lower-buffer-pointers", Form::Source, with_limits!(legalize::lower_buffer_pointers)),
@@ -63,6 +60,10 @@ pub const PASSES: &[Pass<Unit>] = &[
     Pass::required("expand-wide-arithmetic", Form::Source, with_limits!(legalize::expand_wide_arithmetic)),
     Pass::required("split-integers", Form::Legal, with_limits!(legalize::split_integers)),
     Pass::optional("remove-dead-code", Form::Legal, infallible!(Function::remove_dead_code)),
+    Pass::optional("convert-branches", Form::Legal, |unit| {
+        improve::simplify_control_flow(&mut unit.func, SPECULATION);
+        Ok(())
+    }),
     Pass::optional("gather-argument-loads", Form::Legal, infallible!(improve::gather_argument_loads)),
     Pass::optional("share-address-bases", Form::Legal, |unit| {
         let limits = limits(unit);
@@ -70,9 +71,10 @@ pub const PASSES: &[Pass<Unit>] = &[
         Ok(())
     }),
     Pass::optional("merge-accesses", Form::Legal, merge_accesses),
+    Pass::optional("chain-products", Form::Legal, |unit| improve::chain_products(&mut unit.func)),
     Pass::required("simplify", Form::Legal, crate::select::simplify),
-    Pass::optional("convert-branches", Form::Legal, |unit| {
-        improve::simplify_control_flow(&mut unit.func, SPECULATION);
+    Pass::optional("tidy-control-flow", Form::Legal, |unit| {
+        improve::simplify_control_flow(&mut unit.func, Speculation::NONE);
         Ok(())
     }),
     Pass::required("analyze-divergence", Form::Legal, |unit| {

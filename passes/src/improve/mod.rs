@@ -1,5 +1,6 @@
 //! The optional passes, which make the code smaller or faster.
 
+mod chain_products;
 mod describe_accesses;
 mod gather_argument_loads;
 mod hoist_invariants;
@@ -9,7 +10,9 @@ mod promote_stack_slots;
 mod share_address_bases;
 mod simplify_control_flow;
 mod sink_to_uses;
+mod unify_inputs;
 
+pub use chain_products::chain_products;
 pub use describe_accesses::describe_accesses;
 pub use gather_argument_loads::gather_argument_loads;
 pub use hoist_invariants::hoist_invariants;
@@ -19,3 +22,4 @@ pub use promote_stack_slots::promote_stack_slots;
 pub use share_address_bases::share_address_bases;
 pub use simplify_control_flow::{Speculation, simplify_control_flow};
 pub use sink_to_uses::sink_to_uses;
+pub use unify_inputs::unify_inputs;

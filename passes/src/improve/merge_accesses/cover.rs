@@ -56,13 +56,14 @@ fn cover(members: &[Member], origin: i64) -> Vec<Range<usize>> {
             let is_in_place = |dword: usize| (dword - load.start).is_multiple_of(tuples[dword].next_power_of_two());
             (first..load.end).all(|dword| is_in_place(dword) && dword + tuples[dword] <= load.end)
         };
+        let served =
+            |end: usize| is_needed[first..end.min(is_needed.len())].iter().filter(|&&is_needed| is_needed).count();
         let best = |is_fussy: bool| {
             SIZES.iter().find_map(|&(size, least)| {
                 let mut starts = (first.saturating_sub(size / 2)..=first).rev().map(|start| start..start + size);
                 starts.find(|load| {
-                    load.end <= end
-                        && is_needed[first..load.end].iter().filter(|&&is_needed| is_needed).count() >= least
-                        && (!is_fussy || keeps_tuples(load))
+                    let is_worth = served(load.end) >= least && served(load.end) > served(first + size / 2);
+                    load.end <= end && is_worth && (!is_fussy || keeps_tuples(load))
                 })
             })
         };

@@ -85,6 +85,7 @@ impl Grouper {
                 if base.is_some_and(|base| is_segment(func, base)) {
                     access.align = access.align.max(1 << (offset | 4).trailing_zeros());
                 }
+                access.flags.set(AccessFlags::INVARIANT, is_read_only(&access));
                 let may_wrap = offset != 0 && !func[func[value].args[0]].flags.contains(ranchero_ir::Flags::NUW);
                 let member = Member { value, position, offset, access, may_wrap };
                 let key = (base, access.space, access.flags - AccessFlags::SIGN_EXTEND - AccessFlags::DEREFERENCEABLE);

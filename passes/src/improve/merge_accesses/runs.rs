@@ -3,7 +3,7 @@
 use super::combined;
 use super::groups::Member;
 use crate::target::Target;
-use ranchero_ir::{Access, AddressSpace};
+use ranchero_ir::{Access, AccessFlags, AddressSpace};
 use smallvec::{SmallVec, smallvec};
 
 /// How many later runs are tried as a partner.
@@ -37,14 +37,21 @@ pub fn contiguous<'a>(mut members: &'a [Member], is_store: bool, target: &dyn Ta
         for (index, next) in members.iter().enumerate().skip(1) {
             let start = (next.offset - offset) as u32;
             let follows = start == access.bytes || !is_store && start < access.bytes;
+            // Narrow stores would have to be packed first, which takes more instructions than it saves.
+            let lies_well = |start: u32, bytes: u32| match bytes {
+                ..4 => !is_store && start % 4 + bytes <= 4,
+                _ => start.is_multiple_of(4) || !is_store && bytes == 4,
+            };
             if !follows
-                || !(start | access.bytes | next.access.bytes).is_multiple_of(4)
+                || !lies_well(0, first.access.bytes)
+                || !lies_well(start, next.access.bytes)
                 || start + next.access.bytes > 16
             {
                 break;
             }
             access = Access { bytes: access.bytes.max(start + next.access.bytes), ..combined(access, &next.access) };
-            if target.widest_access(&access, is_store) == access.bytes {
+            access.flags -= AccessFlags::SIGN_EXTEND;
+            if access.bytes >= 4 && target.widest_access(&access, is_store) == access.bytes {
                 run = Run { members: &members[..=index], offset, access };
             }
         }

@@ -1,0 +1,83 @@
+//! Unrolled loops compute `(i + 1) * s + b`, `(i + 2) * s + b` and so on. Within a block, this pass gets each of them
+//! from the one before by a single addition.
+
+use crate::analysis::linear_form::{Extension, Step};
+use ranchero_ir::{Block, Function, Inst, Op, Result, Rewrite, Type, Value};
+use rustc_hash::FxHashMap;
+
+/// The value `(index + offset) * stride + addend`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Shape {
+    index: Value,
+    stride: Value,
+    addend: Option<Value>,
+}
+
+/// The latest value of a shape.
+#[derive(Clone, Copy)]
+struct Link {
+    value: Value,
+    offset: i64,
+    block: Block,
+    /// The distance from the link before.
+    step: i64,
+}
+
+pub fn chain_products(func: &mut Function) -> Result<()> {
+    let is_product =
+        |value: Value| func[value].op == Op::MUL && func[value].args.iter().all(|&arg| func[arg].op != Op::CONST);
+    if !func.insts().any(|value| is_product(value) && func[value].args.iter().any(|&arg| split(func, arg).1 != 0)) {
+        return Ok(());
+    }
+    let uses = func.use_counts();
+    let mut links = FxHashMap::<Shape, Link>::default();
+    // A product that only a sum reads is left for that sum, which then needs no product at all.
+    let mut is_addend = func.value_table(false);
+    for sum in func.insts().filter(|&value| func[value].op == Op::ADD) {
+        func[sum].args.iter().for_each(|&arg| is_addend[arg] = uses[arg] == 1);
+    }
+    func.rewrite(|b, value| {
+        let inst = &b.func[value];
+        let (product, addend) = match (inst.op, &inst.args[..]) {
+            _ if !matches!(inst.ty, Type::I32 | Type::I64) => return Ok(Rewrite::Keep),
+            (Op::MUL, _) if !is_addend[value] => (value, None),
+            (Op::ADD, &[left, right]) if b.func[left].op == Op::MUL && is_addend[left] => (left, Some(right)),
+            (Op::ADD, &[left, right]) if b.func[right].op == Op::MUL && is_addend[right] => (right, Some(left)),
+            _ => return Ok(Rewrite::Keep),
+        };
+        let factors = [b.func[product].args[0], b.func[product].args[1]];
+        if factors.iter().any(|&factor| b.func[factor].op == Op::CONST) {
+            return Ok(Rewrite::Keep);
+        }
+        let mut is_chained = false;
+        for [factor, stride] in [factors, [factors[1], factors[0]]] {
+            let (index, offset) = split(b.func, factor);
+            let link =
+                links.entry(Shape { index, stride, addend }).or_insert(Link { value, offset, block: b.block, step: 0 });
+            let step = if link.block == b.block { offset.wrapping_sub(link.offset) } else { 0 };
+            // Any other step takes a product of its own, which pays only when it is shared.
+            if step != 0
+                && (step.unsigned_abs().is_power_of_two() || step == link.step)
+                && !is_chained
+                && link.value != value
+            {
+                let distance = b.binary_constant(Op::MUL, stride, step.unsigned_abs());
+                let op = if step < 0 { Op::SUB } else { Op::ADD };
+                b.func[value] = Inst::new(op, b.func[value].ty, &[link.value, distance], b.location);
+                is_chained = true;
+            }
+            *link = Link { value, offset, block: b.block, step };
+        }
+        Ok(Rewrite::Keep)
+    })
+}
+
+/// A value as another plus a constant.
+fn split(func: &Function, value: Value) -> (Value, i64) {
+    match Extension::None.step(func, value).0 {
+        Step::Sum(left, right, sign) => {
+            func.as_signed_constant(right).map_or((value, 0), |offset| (left, offset.wrapping_mul(sign)))
+        }
+        _ => (value, 0),
+    }
+}
