@@ -36,6 +36,7 @@ impl Liveness {
             values: vec![NO_VALUE; unit_count],
             next_value: unit_count as u32,
             exposed: Vec::new(),
+            in_flight: vec![(Regs::new(0, 0), 0); unit_count],
         };
         let (mut block_starts, mut calls, mut point) = (Vec::with_capacity(program.blocks.len() + 1), Vec::new(), 0);
         for (index, block) in program.blocks.iter().enumerate() {
@@ -87,6 +88,8 @@ struct Scan<'a> {
     next_value: u32,
     /// Each unit that a block reads before writing it, with that block.
     exposed: Vec<(Unit, u32)>,
+    /// For a unit that a wide load has written and nothing has read since: all that it wrote, and where.
+    in_flight: Vec<(Regs, u32)>,
 }
 
 impl Scan<'_> {
@@ -95,9 +98,12 @@ impl Scan<'_> {
         // The sources of such an instruction stay live while it writes.
         let end = point + u32::from(inst.traits.contains(Traits::EARLY_CLOBBER));
         for regs in inst.uses() {
+            if self.in_flight[regs.first as usize].1 > block_start {
+                self.land(regs.first, point);
+            }
             for unit in regs.units() {
                 match self.segments[unit as usize].last_mut() {
-                    Some(last) if last.start >= block_start => last.end = end,
+                    Some(last) if last.start >= block_start => last.end = last.end.max(end),
                     _ => {
                         let value = self.incoming_value(unit);
                         self.segments[unit as usize].push(Segment { start: block_start, end, value });
@@ -110,6 +116,9 @@ impl Scan<'_> {
         }
         let source = inst.as_copy().map(|(_, source)| source).filter(|&source| self.is_stable(source));
         for regs in inst.defs() {
+            if regs.count > 1 && inst.access.is_some() {
+                regs.units().for_each(|unit| self.in_flight[unit as usize] = (regs, point));
+            }
             for unit in regs.units() {
                 let copied = source.map_or(NO_VALUE, |source| self.values[(source.first + unit - regs.first) as usize]);
                 self.next_value += 1;
@@ -123,6 +132,18 @@ impl Scan<'_> {
             }
         }
         debug_assert!(source.is_none() || inst.kind == Kind::Copy);
+    }
+
+    /// The parts of a load's result that nothing reads stay live until the first read of another part, where
+    /// the wave waits anyway. Writing to their registers any sooner would need a wait of its own.
+    fn land(&mut self, unit: Unit, point: u32) {
+        let (loaded, start) = self.in_flight[unit as usize];
+        for unit in loaded.units() {
+            self.in_flight[unit as usize].1 = 0;
+            if let Some(last) = self.segments[unit as usize].last_mut().filter(|last| last.start == start) {
+                last.end = last.end.max(point);
+            }
+        }
     }
 
     /// Whether the registers hold, wherever they are read, what the last write before in the layout gave them.

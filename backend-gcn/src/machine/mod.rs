@@ -42,6 +42,13 @@ pub const PASSES: &[Pass<Unit>] = &[
         finish::branches::run(&mut unit.code.blocks);
         Ok(())
     }),
+    Pass::optional("remove-repeated-moves", Form::Allocated, |unit| {
+        // Inline assembly may read inactive lanes, or write registers by their index.
+        if unit.func.inline_assembly.is_empty() {
+            finish::repeated_moves::run(&mut unit.code.blocks);
+        }
+        Ok(())
+    }),
     Pass::optional("shrink", Form::Allocated, |unit| {
         finish::shrink::run(&mut unit.code.blocks, &unit.target.processor);
         Ok(())

@@ -116,10 +116,7 @@ fn is_cheap_without_lanes(blocks: &[CodeBlock]) -> bool {
 
 /// Joins each block that no branch leads to with the one before it, unless that one ends in a branch.
 fn merge_blocks(blocks: &mut Vec<CodeBlock>) {
-    let mut is_target = vec![false; blocks.len()];
-    let branches =
-        |block: &'_ CodeBlock| block.items.iter().rev().map_while(target_of).collect::<smallvec::SmallVec<[u32; 2]>>();
-    blocks.iter().flat_map(branches).for_each(|target| is_target[target as usize] = true);
+    let is_target = targets(blocks);
     let (mut merged, mut indices) = (Vec::<CodeBlock>::with_capacity(blocks.len()), Vec::with_capacity(blocks.len()));
     for (mut block, is_target) in blocks.drain(..).zip(is_target) {
         match merged.last_mut() {
@@ -133,6 +130,14 @@ fn merge_blocks(blocks: &mut Vec<CodeBlock>) {
     }
     *blocks = merged;
     retarget(blocks, &indices);
+}
+
+/// For each block, whether a branch leads to it.
+pub fn targets(blocks: &[CodeBlock]) -> Vec<bool> {
+    let mut is_target = vec![false; blocks.len()];
+    let targets = blocks.iter().flat_map(|block| block.items.iter().rev().map_while(target_of));
+    targets.for_each(|target| is_target[target as usize] = true);
+    is_target
 }
 
 pub fn retarget(blocks: &mut [CodeBlock], new_targets: &[u32]) {

@@ -3,6 +3,7 @@
 
 pub mod branches;
 mod prologue;
+pub mod repeated_moves;
 pub mod shrink;
 
 use super::allocate::Assignment;

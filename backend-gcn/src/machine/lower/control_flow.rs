@@ -185,6 +185,9 @@ impl Lowering<'_> {
         };
         match saved {
             Some(saved) if runs_first && first_lanes.is_set => self.emit(Opcode::S_AND_SAVEEXEC_B64, &[saved], &[mask]),
+            Some(saved) if runs_first && Opcode::S_ANDN1_SAVEEXEC_B64.exists_on(self.processor) => {
+                self.emit(Opcode::S_ANDN1_SAVEEXEC_B64, &[saved], &[mask]);
+            }
             _ => {
                 if let Some(saved) = saved {
                     self.emit(Opcode::S_MOV_B64, &[saved], &[EXEC]);

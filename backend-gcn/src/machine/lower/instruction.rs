@@ -127,7 +127,7 @@ impl Lowering<'_> {
             let result = self.program.new_register(file, count);
             if let Some(old) = old {
                 self.copy(result, draft.sources[old]);
-                draft.sources[old] = if draft.sources[old] == Operand::None { Operand::None } else { result.into() };
+                draft.sources[old] = result.into();
             }
             results.push(result);
         }

@@ -40,11 +40,10 @@ impl Cache {
 }
 
 impl Lowering<'_> {
-    /// An undefined source leaves the target as it is.
     pub(super) fn copy(&mut self, to: Regs, from: Operand) {
         let file = self.program.file(to.first);
         let opcode = match (from, file) {
-            (Operand::None, _) => return,
+            (Operand::None, _) => return self.push(Inst::pseudo(Kind::Undefined, &[to], &[])),
             (Operand::Regs(from), _) if self.program.file(from.first) == file && !from.overlaps(Regs::EXEC) => {
                 let count = to.len().min(from.len());
                 return self.push(Inst::pseudo(Kind::Copy, &[to.part(0, count)], &[from.part(0, count).into()]));
@@ -164,7 +163,11 @@ impl Lowering<'_> {
     pub(super) fn in_file(&mut self, file: File, operand: Operand, count: u32) -> Regs {
         match operand {
             Operand::Regs(regs) if self.program.file(regs.first) == file => regs,
-            Operand::None => self.program.new_register(file, count),
+            Operand::None => {
+                let regs = self.program.new_register(file, count);
+                self.copy(regs, operand);
+                regs
+            }
             _ => self.shared(Wanted::Copy(file, operand.part(0, count), count)),
         }
     }

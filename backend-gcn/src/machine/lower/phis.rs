@@ -2,7 +2,7 @@
 //! removes most of those copies.
 
 use super::Lowering;
-use crate::machine::mir::{File, Inst, Kind, Operand, Regs};
+use crate::machine::mir::{File, Operand, Regs};
 use crate::select::Bank;
 use ranchero_gcn_isa::Opcode;
 use ranchero_ir::{Block, Op, Value};
@@ -38,7 +38,7 @@ impl Lowering<'_> {
             if self.bank(phi) == Bank::Mask && self.divergence.is_pending(to) {
                 self.merge_mask(phi, to, from, arg);
             } else if self.func[arg].op == Op::UNDEF {
-                self.push(Inst::pseudo(Kind::Undefined, &[variable], &[]));
+                self.copy(variable, Operand::None);
             } else {
                 self.copy_value(variable, self.bank(phi), arg);
             }
@@ -86,7 +86,7 @@ impl Lowering<'_> {
             self.mask_phis[phi] = MaskPhi { background, is_written: false };
             match background {
                 Some(is_set) => self.emit(Opcode::S_MOV_B64, &[variable], &[Operand::int(-i32::from(is_set))]),
-                None => self.push(Inst::pseudo(Kind::Undefined, &[variable], &[])),
+                None => self.copy(variable, Operand::None),
             }
         }
     }

@@ -1,11 +1,11 @@
 //! Moves each load up, with the arithmetic that makes its address, until it joins the load before it. Both are
 //! then in flight at once, and the wave waits once.
 
+use super::memory_order::conflicts;
 use super::node::{Node, Nodes, Pressure, for_each_read, is_fence};
 use crate::machine::mir::{Inst, Program, Regs, Traits, Unit};
-use ranchero_gcn_isa::{self as isa, Field, Format, Modifiers, Properties};
+use ranchero_gcn_isa as isa;
 use ranchero_ir::Function;
-use ranchero_passes::analysis::aliasing;
 
 /// How many instructions a load may pass, and how many may move with it.
 const WINDOW: usize = 160;
@@ -143,7 +143,7 @@ impl<'a> Hoister<'a> {
             self.join(group, inst, node.kills, program);
             return Some(Step { moves: true, added, kills: 0 });
         }
-        if touches_memory && self.must_follow(load, inst, group.size == 1) {
+        if touches_memory && conflicts(self.func, load, inst, group.size == 1) {
             return None;
         }
         group.is_scc_live = reads_scc || (group.is_scc_live && !writes_scc);
@@ -175,23 +175,6 @@ impl<'a> Hoister<'a> {
         group.wants_scc = inst.traits.contains(Traits::READS_SCC) || (group.wants_scc && !writes_scc);
         group.writes_scc |= writes_scc;
         group.size += 1;
-    }
-
-    /// `has_same_registers` says that no register of the load is written between the two.
-    fn must_follow(&self, load: &Inst, earlier: &Inst, has_same_registers: bool) -> bool {
-        let access = |inst: &Inst| inst.access.map(|access| &self.func.accesses[access]);
-        let writes = earlier
-            .opcode()
-            .is_some_and(|opcode| opcode.has(Properties::STORE | Properties::ATOMIC | Properties::TO_LDS));
-        match (access(load), access(earlier)) {
-            (Some(read), _) if aliasing::is_read_only(read) => false,
-            (Some(read), Some(other))
-                if other.is_plain() && earlier.opcode().is_some_and(|it| !it.has(Properties::TO_LDS)) =>
-            {
-                writes && aliasing::may_alias(read, other) && !(has_same_registers && are_disjoint(load, earlier))
-            }
-            _ => writes || earlier.access.is_some(),
-        }
     }
 
     fn commit(&mut self, insts: &[Inst], nodes: &mut Nodes, position: usize, distance: usize, program: &Program) {
@@ -236,33 +219,4 @@ impl<'a> Hoister<'a> {
             nodes.order[place] = node;
         }
     }
-}
-
-/// Whether a load and a store have the same address operands, and offsets that keep them apart.
-fn are_disjoint(load: &Inst, store: &Inst) -> bool {
-    let (Some(a), Some(b)) = (load.opcode(), store.opcode()) else { return false };
-    let (read, written) = (load.sources(), store.sources());
-    let has_same_address = a.format() == b.format()
-        && match a.format() {
-            Format::Ds | Format::Flat => read[0] == written[0],
-            Format::Global => read[0] == written[0] && read.get(1) == written.get(2),
-            Format::Mubuf => {
-                read.get(..3) == written.get(1..4) && !(a.has(Properties::FORMATTED) || b.has(Properties::FORMATTED))
-            }
-            _ => false,
-        };
-    let bytes = |opcode: isa::Opcode, inst: &Inst| {
-        let (modifiers, size) = (Modifiers(inst.modifiers), opcode.access_bytes() as i32);
-        let scale = if opcode.has(Properties::STRIDE_64) { 64 * size } else { size };
-        let starts = match opcode.has(Properties::TWO_ADDRESSES) {
-            true => [Field::OFFSET0, Field::OFFSET1].map(|field| modifiers.get(field) as i32 * scale),
-            false => [modifiers.get(Field::OFFSET) as i32; 2],
-        };
-        starts.map(|start| start..start + size)
-    };
-    let has_same_mode = (load.modifiers ^ store.modifiers) & !Field::OFFSET.mask() == 0;
-    let is_apart = |read: &std::ops::Range<i32>| {
-        bytes(b, store).iter().all(|written| read.end <= written.start || written.end <= read.start)
-    };
-    has_same_address && has_same_mode && bytes(a, load).iter().all(is_apart)
 }

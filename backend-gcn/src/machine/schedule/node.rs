@@ -47,50 +47,83 @@ pub fn for_each_read(inst: &Inst, mut visit: impl FnMut(Unit, u64)) {
     }
 }
 
-pub struct Nodes {
+pub struct Nodes<'a> {
     pub order: Vec<Node>,
     pub pressure_at_start: Pressure,
-    /// For each unit: the block that last wrote it, plus one, and the level of its readers.
-    levels: Vec<(u32, u16)>,
+    liveness: &'a Liveness,
+    pressure: &'a [Vec<i32>; 2],
+    /// For each unit: the scan that last saw it, and in that scan whether it is live or the level of its readers.
+    units: Vec<(u32, u16)>,
+    scan: u32,
 }
 
-impl Nodes {
-    pub fn new(program: &Program) -> Self {
-        Nodes { order: Vec::new(), pressure_at_start: [0; 2], levels: vec![(0, 0); program.unit_count()] }
+impl<'a> Nodes<'a> {
+    /// Only what `liveness` and `pressure` say of the ends of blocks is read, so they outlast any reordering.
+    pub fn new(liveness: &'a Liveness, pressure: &'a [Vec<i32>; 2]) -> Self {
+        let units = vec![(0, 0); liveness.segments.len()];
+        Nodes { order: Vec::new(), pressure_at_start: [0; 2], liveness, pressure, units, scan: 0 }
     }
 
-    pub fn describe(&mut self, program: &Program, block: usize, liveness: &Liveness, pressure: &[Vec<i32>; 2]) {
-        let (insts, start, stamp) = (&program.blocks[block].insts, liveness.block_starts[block], block as u32 + 1);
-        let at = |point: u32| pressure.each_ref().map(|pressure| pressure[point as usize]);
-        self.pressure_at_start = at(start);
+    /// Describes the block's instructions as if they stood in `order`. Returns the most VGPRs that are live.
+    pub fn describe(&mut self, program: &Program, block: usize, order: impl DoubleEndedIterator<Item = u32>) -> i32 {
+        let (insts, end) = (&program.blocks[block].insts, self.liveness.block_starts[block + 1]);
+        let mut pressure = self.pressure.each_ref().map(|pressure| pressure[end as usize - 1]);
+        let (mut is_scc_live, mut peak) = (false, 0);
+        self.scan += 1;
         self.order.clear();
-        let mut scc_level = 0;
-        for (index, inst) in (0..).zip(insts) {
-            let point = start + 1 + index;
-            let end = point + u32::from(inst.traits.contains(Traits::EARLY_CLOBBER));
-            let (mut kills, mut level) = (0, if inst.traits.contains(Traits::READS_SCC) { scc_level } else { 0 });
+        for index in order.rev() {
+            let inst = &insts[index as usize];
+            let mut node =
+                Node { index, pressure, kills: 0, is_scc_live_after: is_scc_live, level: 0, load: load_unit(inst) };
+            for regs in inst.defs() {
+                let was_live = regs.units().filter(|&unit| self.set_live(unit, false, end)).count() as i32;
+                let file = program.file(regs.first) as usize;
+                pressure[file] -= was_live;
+                node.pressure[file] += regs.len() as i32 - was_live;
+            }
             for_each_read(inst, |unit, bit| {
-                let segments = &liveness.segments[unit as usize];
-                if segments.get(segments.partition_point(|segment| segment.end < point)).is_some_and(|it| it.end <= end)
-                {
-                    kills |= bit;
-                }
-                if self.levels[unit as usize].0 == stamp {
-                    level = level.max(self.levels[unit as usize].1);
+                if !self.set_live(unit, true, end) {
+                    node.kills |= bit;
+                    pressure[program.file(unit) as usize] += 1;
                 }
             });
-            let load = load_unit(inst);
-            let readers = level.saturating_add(u16::from(load.is_some()));
-            inst.defs().flat_map(Regs::units).for_each(|unit| self.levels[unit as usize] = (stamp, readers));
-            if inst.traits.contains(Traits::WRITES_SCC) {
-                scc_level = level;
-            }
-            self.order.push(Node { index, pressure: at(point), kills, is_scc_live_after: false, level, load });
+            is_scc_live =
+                inst.traits.contains(Traits::READS_SCC) || (is_scc_live && !inst.traits.contains(Traits::WRITES_SCC));
+            peak = peak.max(node.pressure[1]);
+            self.order.push(node);
         }
-        let mut is_live = false;
-        for (node, inst) in self.order.iter_mut().zip(insts).rev() {
-            node.is_scc_live_after = is_live;
-            is_live = inst.traits.contains(Traits::READS_SCC) || (is_live && !inst.traits.contains(Traits::WRITES_SCC));
+        self.order.reverse();
+        self.pressure_at_start = pressure;
+        peak
+    }
+
+    /// Returns whether the unit was live.
+    #[inline]
+    fn set_live(&mut self, unit: Unit, is_live: bool, block_end: u32) -> bool {
+        let (scan, was_live) = std::mem::replace(&mut self.units[unit as usize], (self.scan, is_live.into()));
+        if scan == self.scan {
+            return was_live != 0;
+        }
+        let segments = &self.liveness.segments[unit as usize];
+        segments.get(segments.partition_point(|segment| segment.end < block_end)).is_some_and(|it| it.start < block_end)
+    }
+
+    pub fn find_levels(&mut self, insts: &[Inst]) {
+        self.scan += 1;
+        let mut scc_level = 0;
+        for node in &mut self.order {
+            let inst = &insts[node.index as usize];
+            node.level = if inst.traits.contains(Traits::READS_SCC) { scc_level } else { 0 };
+            for_each_read(inst, |unit, _| {
+                if self.units[unit as usize].0 == self.scan {
+                    node.level = node.level.max(self.units[unit as usize].1);
+                }
+            });
+            let readers = node.level.saturating_add(u16::from(node.load.is_some()));
+            inst.defs().flat_map(Regs::units).for_each(|unit| self.units[unit as usize] = (self.scan, readers));
+            if inst.traits.contains(Traits::WRITES_SCC) {
+                scc_level = node.level;
+            }
         }
     }
 
