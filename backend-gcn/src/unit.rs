@@ -64,6 +64,10 @@ impl Unit {
 }
 
 impl table::Unit for Unit {
+    fn function(&self) -> Option<&ranchero_ir::Function> {
+        Some(&self.func)
+    }
+
     fn print(&self, form: Form) -> String {
         match form {
             Form::Source | Form::Legal => prepare::print(self, form),

@@ -54,6 +54,11 @@ impl<U> Pass<U> {
 pub trait Unit {
     fn print(&self, form: Form) -> String;
     fn verify(&self, form: Form) -> Result<()>;
+
+    /// What [`Self::print`] shows up to the selected form, for tools that tie its lines to the input.
+    fn function(&self) -> Option<&ranchero_ir::Function> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

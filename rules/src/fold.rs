@@ -117,7 +117,7 @@ impl Folder<'_, '_> {
         let inner_op = |step: &Step| if let Step::Node { slot: 1.., op, .. } = *step { op_bit(op) } else { 0 };
         let visible = rules.iter().flat_map(|rule| &rule.steps).fold(0, |ops, step| ops | inner_op(step));
         let root = self.import(builder, value, visible, 0);
-        self.graph.refuel();
+        self.graph.refuel(builder.func[value].location);
         let form = self.forms[value];
         let Some(new) = self.graph.rewrite(root).filter(|&new| {
             let is_same_size = builder.func[value].ty.dword_count() == self.graph.node(new).ty.dword_count();
@@ -209,6 +209,7 @@ impl Folder<'_, '_> {
                 });
                 let value = builder.push(node.to_inst(args, builder.location));
                 self.homes[value] = builder.block;
+                self.graph.session.note_product(None, value);
                 let signature = self.graph.session.library.machine().signature(node.op);
                 self.forms[value] =
                     signature.and_then(|signature| Some(signature.results.first()?.0)).unwrap_or(plumbing);

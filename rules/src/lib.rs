@@ -11,12 +11,14 @@ pub mod rule;
 mod select;
 mod session;
 mod simplify;
+mod trace;
 
 pub use library::{BucketId, Library, RuleError, RuleFile, RuleSource};
 pub use machine::*;
 pub use rule::Phase;
 pub use select::ValueForms;
 pub use session::{Record, Session};
+pub use trace::{Attempt, Trace};
 
 /// The `simplify` rules that hold on every target.
 pub const GENERIC_RULES: &[RuleFile] = rule_files![

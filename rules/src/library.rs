@@ -159,7 +159,7 @@ impl Library {
         &self.files[source.file].text[source.name.clone()]
     }
 
-    fn body(&self, source: u32) -> &str {
+    pub fn body(&self, source: u32) -> &str {
         let source = &self.sources[source as usize];
         &self.files[source.file].text[source.body.clone()]
     }
@@ -210,7 +210,7 @@ impl Library {
             }
             let compiled = parse(&text).and_then(|syntax| compile(&syntax, phase, source, self.scope()));
             let locate = |error: Error| fail(error.clone(), template.source_offset(variant, error.location.0 as usize));
-            rules.extend(compiled.map_err(locate)?);
+            rules.extend(compiled.map_err(locate)?.map(|rule| Rule { variant: variant as u16, ..rule }));
         }
         Ok(())
     }

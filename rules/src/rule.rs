@@ -34,6 +34,8 @@ pub type Slot = u8;
 pub struct Rule {
     /// Indexes [`Library::rules`](crate::Library::rules). The variants of one text share it.
     pub source: u32,
+    /// Which choice of the text's alternations it is.
+    pub variant: u16,
     pub root_type: TypeFilter,
     /// The [`op_bit`] of each operation that must be among the root's operands.
     pub operand_ops: u64,

@@ -1,8 +1,8 @@
 //! The rules at work on one function, and the record of what they did.
 
 use crate::rule::Rule;
-use crate::{BucketId, Library};
-use ranchero_ir::{Error, Result};
+use crate::{BucketId, Library, Trace};
+use ranchero_ir::{Error, Location, Result, Value};
 
 /// It outlasts the sessions of one function's phases.
 #[derive(Clone, Debug, Default)]
@@ -11,6 +11,7 @@ pub struct Record {
     consulted: Vec<u64>,
     /// Once set to a list, it gets the number of each rule whose result is taken.
     pub fired: Option<Vec<u32>>,
+    pub trace: Option<Box<Trace>>,
 }
 
 impl Record {
@@ -25,13 +26,15 @@ impl Record {
 pub struct Session<'a> {
     pub(crate) library: &'a Library,
     pub record: Record,
+    /// Of the instruction that the rules are working on.
+    pub(crate) location: Location,
     /// A bucket did not compile.
     failure: Option<Error>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(library: &'a Library, record: Record) -> Self {
-        Session { library, record, failure: None }
+        Session { library, record, location: Location::default(), failure: None }
     }
 
     #[inline]
@@ -51,6 +54,18 @@ impl<'a> Session<'a> {
     pub(crate) fn note_fired(&mut self, rule: &Rule) {
         if let Some(fired) = &mut self.record.fired {
             fired.push(rule.source);
+        }
+        if let Some(trace) = &mut self.record.trace {
+            trace.firings.push((rule.source, self.location));
+        }
+    }
+
+    /// The rule, or else the one that fired last, made this machine instruction.
+    #[inline]
+    pub(crate) fn note_product(&mut self, rule: Option<&Rule>, value: Value) {
+        if let Some(trace) = &mut self.record.trace {
+            let maker = rule.map(|rule| rule.source).or(trace.firings.last().map(|firing| firing.0));
+            trace.products.extend(maker.map(|maker| (maker, value)));
         }
     }
 

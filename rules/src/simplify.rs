@@ -60,7 +60,7 @@ impl Simplifier<'_, '_> {
         }
         let args = (0..self.func[value].args.len()).map(|index| self.class(self.func[value].args[index])).collect();
         let node = Node::of(&self.func[value], args);
-        self.graph.refuel();
+        self.graph.refuel(self.func[value].location);
         let class = if node.op.is_pure() && !self.is_tuple_part(&node) {
             self.graph.add(node)
         } else {

@@ -9,13 +9,24 @@ impl Graph<'_, '_> {
     /// Whether the rule applies. If so, its slots are left in `slots`, from `base` on.
     #[inline]
     pub fn run(&mut self, rule: &Rule, root: Id, base: usize) -> bool {
+        match self.session.record.trace {
+            None => self.run_steps(rule, root, base, |_| {}),
+            Some(_) => self.run_traced(rule, root, base, None),
+        }
+    }
+
+    /// `note` is told how many steps held, for each order of the commuting operands.
+    #[inline]
+    pub fn run_steps(&mut self, rule: &Rule, root: Id, base: usize, mut note: impl FnMut(usize)) -> bool {
         self.slots.truncate(base);
         self.slots.resize(base + usize::from(rule.slot_count), root);
         let mut swaps = 0u8;
         loop {
             // The commuting nodes that the attempt reached. Swapping a later one would fail in the same way.
             let mut reached = 0u8;
-            if rule.steps.iter().all(|step| self.step(rule, step, base, swaps, &mut reached).is_some()) {
+            let failed = rule.steps.iter().position(|step| self.step(rule, step, base, swaps, &mut reached).is_none());
+            note(failed.unwrap_or(rule.steps.len()));
+            if failed.is_none() {
                 return true;
             }
             let Some(last) = (reached & !swaps).checked_ilog2() else { return false };

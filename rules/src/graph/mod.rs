@@ -15,7 +15,7 @@ use crate::rule::{Outcome, helper_index, op_bit};
 use crate::{BucketId, Phase, Session};
 use egg::EGraph;
 use facts::FactTable;
-use ranchero_ir::{Access, CallingConvention, FloatMode, Function, Op, Type, meaning};
+use ranchero_ir::{Access, CallingConvention, FloatMode, Function, Location, Op, Type, meaning};
 use smallvec::SmallVec;
 
 /// How deep rules may apply to the results of rules, and how many may apply for one instruction.
@@ -91,8 +91,12 @@ impl<'a, 'l> Graph<'a, 'l> {
 
     /// Called for each instruction of the function.
     #[inline]
-    pub fn refuel(&mut self) {
-        self.fuel = FUEL;
+    pub fn refuel(&mut self, location: Location) {
+        (self.fuel, self.session.location) = (FUEL, location);
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.phase
     }
 
     #[inline]
@@ -173,6 +177,9 @@ impl<'a, 'l> Graph<'a, 'l> {
                 && self.fuel > 0
                 && self.run(rule, id, base)
         });
+        if let (Some(applied), Some(_)) = (applied, &self.session.record.trace) {
+            self.try_preempted(rules, applied, id);
+        }
         self.depth -= 1;
         let result = applied.and_then(|rule| {
             self.burn_fuel();

@@ -61,14 +61,51 @@ pub(super) struct Compiler<'a> {
     pub code: Vec<crate::rule::CodeInst>,
     pub cost: i16,
     pub effects: u32,
-    /// The processor lacks an opcode or a feature that the rule needs.
+    /// The processor lacks a feature that the rule asks for.
     pub is_unavailable: bool,
+    pub missing_opcode: Option<usize>,
+    pub clause_starts: SmallVec<[usize; 8]>,
+}
+
+/// What ties a compiled rule to its text, for messages about it.
+pub struct Legend {
+    pub names: Vec<(String, Slot)>,
+    /// The first step of each clause, and then that of the result.
+    pub clause_starts: Vec<usize>,
+    /// A guard rules this processor out.
+    pub is_excluded: bool,
+    /// The offset of an opcode that this processor lacks.
+    pub missing_opcode: Option<usize>,
 }
 
 /// `None` if the rule can never apply on this processor.
 pub fn compile<'a>(syntax: &'a RuleSyntax<'a>, phase: Phase, source: u32, scope: Scope<'a>) -> Result<Option<Rule>> {
+    let compiler = run(syntax, phase, source, scope)?;
+    Ok((!compiler.is_unavailable && compiler.missing_opcode.is_none()).then_some(compiler.rule))
+}
+
+/// Gives the rule even if it cannot apply on this processor.
+pub fn compile_with_legend<'a>(
+    syntax: &'a RuleSyntax<'a>,
+    phase: Phase,
+    source: u32,
+    scope: Scope<'a>,
+) -> Result<(Rule, Legend)> {
+    let Compiler { rule, names, clause_starts, is_unavailable, missing_opcode, .. } =
+        run(syntax, phase, source, scope)?;
+    let slot = |(name, binding): (&str, Binding)| match binding {
+        Binding::Slot(slot) => Some((name.to_owned(), slot)),
+        Binding::Code(_) => None,
+    };
+    let (names, clause_starts) = (names.into_iter().filter_map(slot).collect(), clause_starts.to_vec());
+    Ok((rule, Legend { names, clause_starts, is_excluded: is_unavailable, missing_opcode }))
+}
+
+#[inline]
+fn run<'a>(syntax: &'a RuleSyntax<'a>, phase: Phase, source: u32, scope: Scope<'a>) -> Result<Compiler<'a>> {
     let rule = Rule {
         source,
+        variant: 0,
         root_type: TypeFilter::Any,
         operand_ops: 0,
         swap_count: 0,
@@ -93,18 +130,22 @@ pub fn compile<'a>(syntax: &'a RuleSyntax<'a>, phase: Phase, source: u32, scope:
         cost: 0,
         effects: 0,
         is_unavailable: false,
+        missing_opcode: None,
+        clause_starts: SmallVec::new(),
     };
     compiler.pattern(&syntax.pattern, 0, Some(0))?;
     compiler.summarize_root();
     for clause in &syntax.clauses {
+        compiler.clause_starts.push(compiler.rule.steps.len());
         match clause {
             Clause::If(condition) => compiler.guard(condition)?,
             Clause::Let(pattern, term) => compiler.binding(pattern, term)?,
         }
     }
+    compiler.clause_starts.push(compiler.rule.steps.len());
     compiler.rule.outcome = compiler.outcome(&syntax.result)?;
     compiler.rule.slot_count = compiler.slots.len() as u8;
-    Ok((!compiler.is_unavailable).then_some(compiler.rule))
+    Ok(compiler)
 }
 
 impl<'a> Compiler<'a> {
@@ -125,7 +166,9 @@ impl<'a> Compiler<'a> {
             if self.phase == Phase::Simplify {
                 return Err(error(name.offset, "a machine instruction belongs in phase `select` or `fold`"));
             }
-            self.is_unavailable |= !self.scope.machine.is_available(op);
+            if !self.scope.machine.is_available(op) {
+                self.missing_opcode = Some(name.offset);
+            }
         }
         Ok((op, ty.map(|text| Word { text, offset: name.offset + name.text.len() - text.len() })))
     }
@@ -143,6 +186,7 @@ impl<'a> Compiler<'a> {
             }),
             false => generic_arity(op),
         };
+        let expected = expected.or((op.commutes() && operation.args.len() < 2).then_some(2));
         match expected.filter(|&expected| expected != operation.args.len()) {
             Some(expected) => {
                 let Word { text, offset } = operation.name;
@@ -293,7 +337,7 @@ fn generic_arity(op: Op) -> Option<usize> {
         Op::UMUL24 | Op::SMUL24 => Some(2),
         _ if is_between(Op::CTPOP, Op::BITREVERSE) || is_between(Op::SQRT, Op::BITCAST) => Some(1),
         _ if is_between(Op::NATIVE_RCP, Op::FRACT) => Some(1),
-        _ if is_between(Op::ADD, Op::MAXIMUM) || op.commutes() && op != Op::FMAD_FTZ => Some(2),
-        _ => (op == Op::FMAD_FTZ).then_some(3),
+        _ if is_between(Op::ADD, Op::MAXIMUM) => Some(2),
+        _ => None,
     }
 }

@@ -9,7 +9,7 @@ pub mod outline;
 mod parser;
 pub mod syntax;
 
-pub use compile::{Scope, compile};
+pub use compile::{Legend, Scope, compile, compile_with_legend};
 pub use parser::parse;
 
 use ranchero_ir::{Error, Location};

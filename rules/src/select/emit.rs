@@ -215,6 +215,7 @@ impl<'l> Emitter<'_, '_, 'l> {
             }
             Way::Convert(rule, code) => self.convert(class, rule, code),
             Way::Same(other, rule) => {
+                self.selector.graph.session.location = self.location;
                 rule.inspect(|rule| self.selector.graph.session.note_fired(rule));
                 self.operand(other, form.into())
             }
@@ -245,6 +246,7 @@ impl<'l> Emitter<'_, '_, 'l> {
 
     /// `source` stands for every leaf, where a conversion works on one dword of its class.
     fn code(&mut self, rule: &'l Rule, code: &'l Code, slots: &[Id], source: Option<Value>) -> Result<Operand> {
+        self.selector.graph.session.location = self.location;
         self.selector.graph.session.note_fired(rule);
         let mut results = SmallVec::<[Operand; 4]>::new();
         let (root, location) = (self.selector.graph.node(slots[0]), self.location);
@@ -284,10 +286,12 @@ impl<'l> Emitter<'_, '_, 'l> {
                     self.with_several_results.get(&key).copied().filter(|&value| self.forms[value] == template.form);
                 let value = earlier.unwrap_or_else(|| self.push(inst, template.form));
                 self.with_several_results.insert(key, value);
+                self.selector.graph.session.note_product(Some(rule), value);
                 value.into()
             } else {
                 let value = self.push(inst, template.form);
                 self.is_observable[value] = template.has_effect && self.must_stay;
+                self.selector.graph.session.note_product(Some(rule), value);
                 value.into()
             });
         }

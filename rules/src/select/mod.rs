@@ -176,7 +176,7 @@ impl<'l> Selector<'_, 'l> {
                 let facts = self.graph.facts_mut(class);
                 (facts.uses, facts.is_uniform) = (facts.uses + uses[value], is_uniform(value));
                 self.classes[value] = Some(class);
-                self.graph.refuel();
+                self.graph.refuel(inst.location);
                 if inst.op == Op::PHI {
                     self.graph.describe_phi(class, value, func, &self.classes);
                     self.choose_phi(class, func, value);
