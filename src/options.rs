@@ -1,5 +1,7 @@
 //! What a caller may choose about a compilation.
 
+use ranchero_ir::Module;
+use ranchero_passes::table::Need;
 use ranchero_rules::RuleFile;
 
 /// The form of the result.
@@ -66,8 +68,15 @@ impl Options {
         Options { processor: Some(processor.to_owned()), ..Options::default() }
     }
 
+    /// The passes that may be skipped on the target that the options name; none if they name no target.
+    pub fn optional_passes(&self) -> Vec<&'static str> {
+        let passes =
+            crate::backend::choose(self, &Module::default()).map(|backend| backend.passes()).unwrap_or_default();
+        passes.into_iter().filter(|pass| pass.need == Need::Optional).map(|pass| pass.name).collect()
+    }
+
     /// The arguments of `ranchero compile` that give the same code.
-    pub(crate) fn to_arguments(&self, processor: &str) -> String {
+    pub fn to_arguments(&self, processor: &str) -> String {
         let mut words = vec![format!("-mcpu={processor}")];
         words.extend(self.triple.iter().map(|triple| format!("-mtriple={triple}")));
         words.extend(self.architecture.iter().map(|family| format!("-march={family}")));

@@ -14,6 +14,7 @@ mod syntax;
 mod types;
 
 pub use dialect::Family;
+pub use types::type_name;
 
 use dialect::Dialect;
 use module::Globals;

@@ -259,7 +259,7 @@ impl<'m> Types<'m> {
 
     fn display_to_depth(&self, ty: Ty, depth: u32) -> String {
         let compound = match ty {
-            Ty::Value(ty) => return display_value_type(ty),
+            Ty::Value(ty) => return type_name(ty),
             Ty::Label => return "label".into(),
             Ty::Metadata => return "metadata".into(),
             Ty::Compound(_) if depth == 0 => return "...".into(),
@@ -278,7 +278,8 @@ impl<'m> Types<'m> {
     }
 }
 
-pub fn display_value_type(ty: Type) -> String {
+/// How LLVM writes the type.
+pub fn type_name(ty: Type) -> String {
     let element = match (ty.kind(), ty.element_bits()) {
         (Kind::Float, 16) => "half".into(),
         (Kind::Float, 32) => "float".into(),

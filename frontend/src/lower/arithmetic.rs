@@ -2,7 +2,7 @@
 
 use super::{Lowerer, Parts, wrong_count};
 use crate::syntax::{Atom, Attribute, Cast, Opcode, Operand, Predicate, Statement, fail};
-use crate::types::{Ty, display_value_type};
+use crate::types::{Ty, type_name};
 use ranchero_ir::{Flags, Op, Result, Type, Value};
 
 fn is_float_arithmetic(op: Op) -> bool {
@@ -226,6 +226,6 @@ impl Cast {
             Cast::PointerToInt => "ptrtoint",
             Cast::IntToPointer => "inttoptr",
         };
-        fail(at, format!("`{name}` cannot turn `{}` into `{}`", display_value_type(from), display_value_type(to)))
+        fail(at, format!("`{name}` cannot turn `{}` into `{}`", type_name(from), type_name(to)))
     }
 }

@@ -1,10 +1,10 @@
 //! The grammar's actions for what stands at the top of a module.
 
+use super::Parser;
 use super::scan::Body;
-use super::{Parsed, Parser, lift};
-use crate::syntax::{Atom, Attribute, Span, fail};
+use crate::syntax::{Atom, Span, fail};
 use crate::types::Ty;
-use ranchero_ir::Name;
+use ranchero_ir::{Name, Result};
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -54,34 +54,34 @@ impl Entity {
 }
 
 impl Parser<'_> {
-    pub(super) fn target(&mut self, key: Span, value: Span) -> Parsed<()> {
+    pub(super) fn target(&mut self, key: Span, value: Span) -> Result<()> {
         let value = Some(value.name(self.text).into_owned());
         match key.text(self.text) {
             "triple" => self.outline.triple = value,
             "datalayout" => self.outline.data_layout = value,
-            _ => return lift(fail(key.start, "expected `triple` or `datalayout`")),
+            _ => return fail(key.start, "expected `triple` or `datalayout`"),
         }
         Ok(())
     }
 
-    pub(super) fn module_assembly(&mut self, text: Span, at: u32) -> Parsed<()> {
+    pub(super) fn module_assembly(&mut self, text: Span, at: u32) -> Result<()> {
         let is_comment = |line: &str| line.trim().is_empty() || line.trim().starts_with(';');
         if text.name(self.text).lines().all(is_comment) {
             return Ok(());
         }
-        lift(fail(at, "assembly outside of a function is not supported"))
+        fail(at, "assembly outside of a function is not supported")
     }
 
-    pub(super) fn define_type(&mut self, name: Span, body: Option<Ty>, end: u32) -> Parsed<()> {
+    pub(super) fn define_type(&mut self, name: Span, body: Option<Ty>, end: u32) -> Result<()> {
         let text = name.name(self.text);
         self.outline.has_numbered_type |= text.starts_with(|first: char| first.is_ascii_digit());
         self.outline.type_definitions.insert(text.as_ref().into(), Span { start: name.end, end });
-        lift(self.types.define(&text, body, name.start - 1))
+        self.types.define(&text, body, name.start - 1)
     }
 
-    pub(super) fn define_opaque_type(&mut self, name: Span, word: Span) -> Parsed<()> {
+    pub(super) fn define_opaque_type(&mut self, name: Span, word: Span) -> Result<()> {
         if word.text(self.text) != "opaque" {
-            return lift(fail(word.start, "expected a type or `opaque`"));
+            return fail(word.start, "expected a type or `opaque`");
         }
         self.define_type(name, None, word.end)
     }
@@ -93,14 +93,16 @@ impl Parser<'_> {
         self.outline.groups.insert(number, Span { end: self.syntax.attributes.len() as u32, ..attributes });
     }
 
-    pub(super) fn define_node(&mut self, number: u32, node: Atom, at: u32) -> Parsed<()> {
+    pub(super) fn define_node(&mut self, number: u32, at: u32) -> Result<()> {
+        let node = self.take_value();
         match self.outline.nodes.insert(number, items(node)) {
-            Some(_) => lift(fail(at, format!("the metadata `!{number}` is defined twice"))),
+            Some(_) => fail(at, format!("the metadata `!{number}` is defined twice")),
             None => Ok(()),
         }
     }
 
-    pub(super) fn define_named_metadata(&mut self, name: Span, node: Atom) {
+    pub(super) fn define_named_metadata(&mut self, name: Span) {
+        let node = self.take_value();
         self.outline.named_metadata.push((name, items(node)));
     }
 
@@ -113,18 +115,14 @@ impl Parser<'_> {
         self.outline.entities.push(Entity { kind, name, ty, operands, before, after, span });
     }
 
-    pub(super) fn header(&mut self, mut entity: Entity) -> Parsed<()> {
+    pub(super) fn header(&mut self, mut entity: Entity) -> Result<()> {
         entity.operands.end = self.next_operand();
         let label = self.syntax.operands(entity.operands).iter().find(|param| param.ty == Ty::Label);
         if let Some(param) = label {
-            return lift(fail(param.at, "a parameter cannot be a label"));
+            return fail(param.at, "a parameter cannot be a label");
         }
         self.outline.entities.push(entity);
         Ok(())
-    }
-
-    pub(super) fn attach(&mut self, name: Span, node: Atom) {
-        self.syntax.attributes.push(Attribute::Attachment(name, node.node()));
     }
 
     /// Completes the function whose header was read last.

@@ -1,10 +1,11 @@
 //! The tokens. Keywords that the grammar treats alike are one token with a payload, and phrases such as
 //! `ptr addrspace(1)` are one token, which keeps the grammar small and the parser's steps few.
+//!
+//! A token fits one register, since the parser moves it often. Names and numbers are read from its place in the text.
 
 use super::scan::{end_of_parentheses, end_of_string};
 use crate::dialect::Dialect;
-use crate::syntax::{Atom, Cast, Opcode, Span};
-use crate::types::Ty;
+use crate::syntax::{Cast, Opcode};
 use logos::Logos;
 use ranchero_ir::{AddressSpace, Flags, Op, ParamFlags, Type};
 
@@ -20,50 +21,49 @@ pub enum Token {
     /// A comment, a line of a module summary, or a debug record.
     #[token(";", skip_line)]
     #[regex(r"\^[0-9]", skip_line)]
-    #[regex(r"#dbg_[a-z_]+", |lexer| skip_arguments(lexer).map(|_| ()))]
+    #[regex(r"#dbg_[a-z_]+", skip_arguments)]
     Ignored,
 
-    #[token("%", |lexer| sigil_name(lexer))] Local(Span),
-    #[token("@", |lexer| sigil_name(lexer))] Global(Span),
+    #[token("%", sigil_name)] Local,
+    #[token("@", sigil_name)] Global,
     #[regex(r#"\$("|(?&name)[ \t]*=)"#, comdat_definition)] ComdatDefinition,
-    #[regex(r"(?&name):", |lexer| Span::new(lexer.span().start, lexer.span().end - 1))] Label(Span),
-    #[token("\"", |lexer| string(lexer))] String(Span),
-    #[regex(r"![0-9]+", |lexer| lexer.slice()[1..].parse().ok())] Node(u32),
-    #[regex(r"![-a-zA-Z$._\\][-a-zA-Z$._0-9\\]*", |lexer| Span::new(lexer.span().start + 1, lexer.span().end))]
-    MetadataName(Span),
-    #[regex(r"!(DI[a-zA-Z]+|GenericDINode)", skip_arguments, priority = 9)] DebugNode(Span),
-    #[token("!\"", |lexer| string(lexer))] MetadataString(Span),
-    #[regex(r"#[0-9]+", |lexer| lexer.slice()[1..].parse().ok())] Group(u32),
-    #[regex(r"[a-zA-Z_][a-zA-Z0-9_.]*", skip_arguments, priority = 1)] Word(Span),
+    #[regex(r"(?&name):")] Label,
+    #[token("\"", string)] String,
+    #[regex(r"![0-9]+", |lexer| number(lexer))] Node(u32),
+    #[regex(r"![-a-zA-Z$._\\][-a-zA-Z$._0-9\\]*")] MetadataName,
+    #[regex(r"!(DI[a-zA-Z]+|GenericDINode)", skip_arguments, priority = 9)] DebugNode,
+    #[token("!\"", string)] MetadataString,
+    #[regex(r"#[0-9]+", |lexer| number(lexer))] Group(u32),
+    #[regex(r"[a-zA-Z_][a-zA-Z0-9_.]*", skip_arguments, priority = 1)] Word,
 
-    #[regex(r"-?[0-9]{1,18}", |lexer| lexer.slice().parse().ok(), priority = 4)] Int(i64),
-    #[regex(r"-?[0-9]+|[us]0x[0-9a-fA-F]+", |lexer| Atom::WideInt(span(lexer)), priority = 2)]
-    #[regex(r"[-+]?[0-9]+\.[0-9]*([eE][-+]?[0-9]+)?", |lexer| lexer.slice().parse().map(|x: f64| Atom::Double(x.to_bits())).ok())]
-    #[regex(r"0x[0-9a-fA-F]+", |lexer| u64::from_str_radix(&lexer.slice()[2..], 16).map(Atom::Double).ok())]
-    #[regex(r"0xH[0-9a-fA-F]+", |lexer| u16::from_str_radix(&lexer.slice()[3..], 16).map(Atom::Half).ok())]
-    #[regex(r"0xR[0-9a-fA-F]+", |lexer| u16::from_str_radix(&lexer.slice()[3..], 16).map(Atom::BFloat).ok())]
-    #[token("c\"", |lexer| string(lexer).map(Atom::Bytes))]
-    #[token("true", |_| Atom::Bool(true))]
-    #[token("false", |_| Atom::Bool(false))]
-    #[token("undef", |_| Atom::Undef)]
-    #[token("poison", |_| Atom::Undef)]
-    #[token("zeroinitializer", |_| Atom::Zero)]
-    Literal(Atom),
+    #[regex(r"-?[0-9]{1,18}", priority = 4)] Int,
+    #[regex(r"-?[0-9]+|[us]0x[0-9a-fA-F]+", |_| Literal::WideInt, priority = 2)]
+    #[regex(r"[-+]?[0-9]+\.[0-9]*([eE][-+]?[0-9]+)?", |_| Literal::Decimal)]
+    #[regex(r"0x[0-9a-fA-F]{1,16}", |_| Literal::Double)]
+    #[regex(r"0xH[0-9a-fA-F]{1,4}", |_| Literal::Half)]
+    #[regex(r"0xR[0-9a-fA-F]{1,4}", |_| Literal::BFloat)]
+    #[token("c\"", |lexer| string(lexer).map(|()| Literal::Bytes))]
+    #[token("true", |_| Literal::True)]
+    #[token("false", |_| Literal::False)]
+    #[regex("undef|poison", |_| Literal::Undef)]
+    #[token("zeroinitializer", |_| Literal::Zero)]
+    Literal(Literal),
     #[token("null")] Null,
 
+    /// `void`, which is a token of its own, stands for `label` here.
     #[regex(r"i[0-9]+", int_type)]
-    #[token("half", |_| Ty::Value(Type::F16))]
-    #[token("bfloat", |_| Ty::Value(Type::BF16))]
-    #[token("float", |_| Ty::Value(Type::F32))]
-    #[token("double", |_| Ty::Value(Type::F64))]
-    #[token("ptr", |lexer| Ty::Value(lexer.extras.pointer(lexer.extras.default_space())))]
-    #[regex(r"ptr[ \t]+(?&space)", |lexer| space(lexer).map(|space| Ty::Value(lexer.extras.pointer(space))))]
-    #[token("label", |_| Ty::Label)]
-    Type(Ty),
+    #[token("half", |_| Type::F16)]
+    #[token("bfloat", |_| Type::BF16)]
+    #[token("float", |_| Type::F32)]
+    #[token("double", |_| Type::F64)]
+    #[token("ptr", |lexer| lexer.extras.pointer(lexer.extras.default_space()))]
+    #[regex(r"ptr[ \t]+(?&space)", |lexer| space(lexer).map(|space| lexer.extras.pointer(space)))]
+    #[token("label", |_| Type::VOID)]
+    Type(Type),
     /// What follows the pointee of a typed pointer.
-    #[token("*", |lexer| Ty::Value(lexer.extras.pointer(lexer.extras.default_space())))]
-    #[regex(r"(?&space) *\*", |lexer| space(lexer).map(|space| Ty::Value(lexer.extras.pointer(space))))]
-    Star(Ty),
+    #[token("*", |lexer| lexer.extras.pointer(lexer.extras.default_space()))]
+    #[regex(r"(?&space) *\*", |lexer| space(lexer).map(|space| lexer.extras.pointer(space)))]
+    Star(Type),
     #[regex(r"(?&space)", |lexer| space(lexer))] Space(AddressSpace),
     #[regex(r"align([ \t]+[0-9]+|\([0-9]+\))", |lexer| number(lexer).filter(|align| align.is_power_of_two()))] Align(u32),
     #[token("byval", |_| ParamFlags::BYVAL)]
@@ -86,8 +86,8 @@ pub enum Token {
     #[token("fast", |_| Flags::FAST_MATH)]
     #[regex("nusw|samesign", |_| Flags::empty())]
     Flag(Flags),
-    #[token("inrange", |lexer| skip_arguments(lexer).map(|_| ()))] InRange,
-    #[regex("eq|ne|[uso][lg][te]|[uo](eq|ne)|ord|uno", |lexer| span(lexer))] Predicate(Span),
+    #[token("inrange", skip_arguments)] InRange,
+    #[regex("eq|ne|[uso][lg][te]|[uo](eq|ne)|ord|uno")] Predicate,
 
     #[token("add", |_| Op::ADD)]
     #[token("sub", |_| Op::SUB)]
@@ -189,16 +189,32 @@ pub enum Token {
     #[regex(r"![ \t]*\{")] OpenNode,
 
     // `Tokens` makes the rest from a token and what follows it.
-    LocalDefinition(Span),
-    GlobalDefinition(Span),
+    LocalDefinition,
+    GlobalDefinition,
     NodeDefinition(u32),
-    MetadataDefinition(Span),
+    MetadataDefinition,
     CommaAlign(u32),
     CommaSpace(AddressSpace),
-    CommaMetadataName(Span),
+    CommaMetadataName,
     /// An index into the bodies that were skipped.
     Body(u32),
     Invalid,
+}
+
+const _: () = assert!(size_of::<Token>() == 8);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Literal {
+    WideInt,
+    Decimal,
+    Double,
+    Half,
+    BFloat,
+    Bytes,
+    True,
+    False,
+    Undef,
+    Zero,
 }
 
 /// The length of the unquoted name at the start of `bytes`.
@@ -212,10 +228,6 @@ pub fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-' | b'$')
 }
 
-fn span(lexer: &Lexer) -> Span {
-    Span::new(lexer.span().start, lexer.span().end)
-}
-
 fn extend_to(lexer: &mut Lexer, end: usize) {
     lexer.bump(end - lexer.span().end);
 }
@@ -225,27 +237,27 @@ fn skip_line(lexer: &mut Lexer) {
     lexer.bump(memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len()));
 }
 
-fn skip_arguments(lexer: &mut Lexer) -> Option<Span> {
+fn skip_arguments(lexer: &mut Lexer) -> Option<()> {
     let rest = lexer.remainder().trim_start_matches(' ');
     if rest.starts_with('(') {
         extend_to(lexer, end_of_parentheses(lexer.source().as_bytes(), lexer.source().len() - rest.len())?);
     }
-    Some(span(lexer))
+    Some(())
 }
 
-/// The string, with its quotes, whose opening quote ends the token so far.
-fn string(lexer: &mut Lexer) -> Option<Span> {
+/// Takes the string whose opening quote ends the token so far.
+fn string(lexer: &mut Lexer) -> Option<()> {
     let start = lexer.span().end - 1;
     extend_to(lexer, end_of_string(lexer.source().as_bytes(), start)?);
-    Some(Span::new(start, lexer.span().end))
+    Some(())
 }
 
 #[inline]
-fn sigil_name(lexer: &mut Lexer) -> Option<Span> {
-    let (start, rest) = (lexer.span().end, lexer.remainder().as_bytes());
+fn sigil_name(lexer: &mut Lexer) -> Option<()> {
+    let rest = lexer.remainder().as_bytes();
     let length = if rest.first() == Some(&b'"') { end_of_string(rest, 0)? } else { name_length(rest) };
     lexer.bump(length);
-    (length > 0).then(|| Span::new(start, start + length))
+    (length > 0).then_some(())
 }
 
 fn comdat_definition(lexer: &mut Lexer) -> Option<()> {
@@ -264,8 +276,8 @@ fn number(lexer: &Lexer) -> Option<u32> {
     digits.try_fold(0u32, |sum, digit| sum.checked_mul(10)?.checked_add((digit - b'0').into()))
 }
 
-fn int_type(lexer: &mut Lexer) -> Option<Ty> {
-    number(lexer).filter(|bits| (1..=Type::MAX_BITS).contains(bits)).map(|bits| Ty::Value(Type::int(bits)))
+fn int_type(lexer: &mut Lexer) -> Option<Type> {
+    number(lexer).filter(|bits| (1..=Type::MAX_BITS).contains(bits)).map(Type::int)
 }
 
 fn space(lexer: &Lexer) -> Option<AddressSpace> {

@@ -24,15 +24,9 @@ pub use tokens::Tokens;
 use crate::dialect::Dialect;
 use crate::syntax::{Atom, Attribute, Bracket, Operand, Span, Syntax, fail};
 use crate::types::{Ty, TypeTable, Types};
-use ranchero_ir::{Error, Result};
+use lexer::Literal;
+use ranchero_ir::Result;
 use tokens::{ModuleTokens, Spanned};
-
-/// What an action gives. The error is boxed, since the parser moves these around at every step.
-type Parsed<T> = std::result::Result<T, lalrpop_util::ParseError<u32, Token, Box<Error>>>;
-
-fn lift<T>(result: Result<T>) -> Parsed<T> {
-    result.map_err(|error| lalrpop_util::ParseError::User { error: Box::new(error) })
-}
 
 #[derive(Default)]
 pub struct Parser<'m> {
@@ -97,15 +91,59 @@ impl Parser<'_> {
         self.syntax.operands.len() as u32
     }
 
+    /// Adds an operand whose type is yet to be given, and gives its index.
+    #[inline]
+    fn value(&mut self, atom: Atom, at: u32) -> u32 {
+        self.operand(Ty::VOID, atom, at)
+    }
+
     #[inline]
     fn operand(&mut self, ty: Ty, atom: Atom, at: u32) -> u32 {
-        self.argument(ty, atom, at, Span::default());
+        self.syntax.operands.push(Operand { ty, atom, at, attributes: Span::default() });
         self.next_operand() - 1
     }
 
     #[inline]
-    fn argument(&mut self, ty: Ty, atom: Atom, at: u32, attributes: Span) {
-        self.syntax.operands.push(Operand { ty, atom, at, attributes });
+    fn typed(&mut self, ty: Ty, value: u32) -> u32 {
+        self.syntax.operands[value as usize].ty = ty;
+        value
+    }
+
+    #[inline]
+    fn qualify(&mut self, ty: Ty, attributes: Span, value: u32) {
+        let operand = &mut self.syntax.operands[value as usize];
+        (operand.ty, operand.attributes) = (ty, attributes);
+    }
+
+    /// Takes back the value that was read last.
+    fn take_value(&mut self) -> Atom {
+        self.syntax.operands.pop().map_or(Atom::Absent, |operand| operand.atom)
+    }
+
+    /// The lexer has made sure that it fits.
+    #[inline]
+    fn integer(&self, span: Span) -> i64 {
+        let text = &self.text.as_bytes()[span.range()];
+        let digits = text.strip_prefix(b"-").unwrap_or(text);
+        let magnitude = digits.iter().fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'));
+        if digits.len() < text.len() { -magnitude } else { magnitude }
+    }
+
+    fn literal(&mut self, literal: Literal, span: Span) -> u32 {
+        let text = span.text(self.text);
+        let hexadecimal = |prefix: usize| u64::from_str_radix(&text[prefix..], 16).unwrap_or_default();
+        let atom = match literal {
+            Literal::WideInt => Atom::WideInt(span),
+            Literal::Decimal => Atom::Double(text.parse().unwrap_or(f64::NAN).to_bits()),
+            Literal::Double => Atom::Double(hexadecimal(2)),
+            Literal::Half => Atom::Half(hexadecimal(3) as u16),
+            Literal::BFloat => Atom::BFloat(hexadecimal(3) as u16),
+            Literal::Bytes => Atom::Bytes(Span { start: span.start + 1, ..span }),
+            Literal::True | Literal::False => Atom::Bool(literal == Literal::True),
+            Literal::Undef => Atom::Undef,
+            Literal::Zero => Atom::Zero,
+        };
+        self.value(atom, span.start)
     }
 
     /// Moves the operands from `first` on out of the way of the list that they stand in.
@@ -115,27 +153,35 @@ impl Parser<'_> {
         Span::new(start, self.syntax.nested.len())
     }
 
-    fn list(&mut self, bracket: Bracket, first: u32) -> Atom {
-        Atom::List(bracket, self.nest(first))
+    fn list(&mut self, bracket: Bracket, first: u32, at: u32) -> u32 {
+        let items = self.nest(first);
+        self.value(Atom::List(bracket, items), at)
     }
 
-    fn no_attributes(&self) -> Span {
-        Span::new(self.syntax.attributes.len(), self.syntax.attributes.len())
-    }
-
-    fn attribute(&mut self, list: Span, attribute: Attribute) -> Span {
-        self.syntax.attributes.push(attribute);
-        Span { end: self.syntax.attributes.len() as u32, ..list }
+    fn next_attribute(&self) -> u32 {
+        self.syntax.attributes.len() as u32
     }
 
     #[inline]
-    fn node(&mut self, number: u32, at: u32) -> Parsed<Atom> {
+    fn attribute(&mut self, attribute: Attribute) {
+        self.syntax.attributes.push(attribute);
+    }
+
+    /// Attaches the node that was read last.
+    #[inline]
+    fn attach(&mut self, name: Span) {
+        let node = if let Atom::Node(number) = self.take_value() { Some(number) } else { None };
+        self.attribute(Attribute::Attachment(name, node));
+    }
+
+    #[inline]
+    fn node(&mut self, number: u32, at: u32) -> Result<u32> {
         match self.module {
-            Some(module) if !module.nodes.contains_key(&number) => lift(undefined_node(number, at))?,
+            Some(module) if !module.nodes.contains_key(&number) => undefined_node(number, at)?,
             Some(_) => {}
             None => self.outline.node_uses.push((number, at)),
         }
-        Ok(Atom::Node(number))
+        Ok(self.value(Atom::Node(number), at))
     }
 
     fn check_node_uses(&mut self) -> Result<()> {
@@ -147,10 +193,4 @@ impl Parser<'_> {
 
 fn undefined_node(number: u32, at: u32) -> Result<()> {
     fail(at, format!("the metadata `!{number}` is not defined"))
-}
-
-impl Atom {
-    fn node(self) -> Option<u32> {
-        if let Atom::Node(number) = self { Some(number) } else { None }
-    }
 }

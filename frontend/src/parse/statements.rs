@@ -1,48 +1,48 @@
 //! The grammar's actions for instructions, constant expressions and blocks.
 
-use super::{Definition, Parsed, Parser, lift};
+use super::{Definition, Parser};
 use crate::syntax::{Atom, Bracket, Opcode, Predicate, Span, Statement, fail};
 use crate::types::{Shape, Ty};
-use ranchero_ir::{Block, Flags, Op};
+use ranchero_ir::{Block, Flags, Op, Result};
 
 const NO_TERMINATOR: &str = "the block before this does not end with `br`, `switch`, `ret` or `unreachable`";
 
 impl Parser<'_> {
     #[inline]
-    pub(super) fn use_local(&mut self, name: Span) -> Parsed<Atom> {
+    pub(super) fn use_local(&mut self, name: Span) -> Result<u32> {
         if self.module.is_none() {
-            return lift(fail(name.start - 1, "a local value cannot be used outside of a function"));
+            return fail(name.start - 1, "a local value cannot be used outside of a function");
         }
-        Ok(Atom::Local(self.locals.find(name)))
+        let local = self.locals.find(name);
+        Ok(self.value(Atom::Local(local), name.start - 1))
     }
 
-    pub(super) fn comparison(&self, is_float: bool, name: Span) -> Parsed<Opcode> {
+    pub(super) fn comparison(&self, is_float: bool, name: Span) -> Result<Opcode> {
         match predicate(is_float, name.text(self.text)) {
             Some(predicate) if is_float => Ok(Opcode::FloatCompare(predicate)),
             Some(predicate) => Ok(Opcode::IntCompare(predicate)),
-            None => lift(fail(name.start, format!("`{}cmp` has no such predicate", if is_float { 'f' } else { 'i' }))),
+            None => fail(name.start, format!("`{}cmp` has no such predicate", if is_float { 'f' } else { 'i' })),
         }
     }
 
-    pub(super) fn expression(&mut self, opcode: Opcode, flags: Flags, ty: Ty, first: u32, at: u32) -> Atom {
+    pub(super) fn expression(&mut self, opcode: Opcode, flags: Flags, ty: Ty, first: u32, at: u32) -> u32 {
         let operands = self.nest(first);
         let (result, attributes) = (None.into(), Span::default());
         self.syntax.expressions.push(Statement { opcode, flags, ty, at, result, operands, attributes });
-        Atom::Expression(self.syntax.expressions.len() as u32 - 1)
+        self.value(Atom::Expression(self.syntax.expressions.len() as u32 - 1), at)
     }
 
-    pub(super) fn incoming(&mut self, ty: Ty, atom: Atom, at: u32, label: Span) -> Parsed<Ty> {
+    pub(super) fn incoming(&mut self, ty: Ty, value: u32, label: Span) -> Result<Ty> {
         let block = self.use_local(label)?;
-        self.operand(ty, atom, at);
-        self.operand(Ty::Label, block, label.start - 1);
+        self.typed(ty, value);
+        self.typed(Ty::Label, block);
         Ok(ty)
     }
 
-    pub(super) fn assembly(&mut self, text: Span, constraints: Span, at: u32, attributes: Span) {
-        let first = self.operand(Ty::VOID, Atom::Text(text), text.start);
-        self.operand(Ty::VOID, Atom::Text(constraints), constraints.start);
-        let atom = self.list(Bracket::Assembly, first);
-        self.argument(Ty::VOID, atom, at, attributes);
+    pub(super) fn assembly(&mut self, text: Span, constraints: Span, at: u32) -> u32 {
+        let first = self.value(Atom::Text(text), text.start);
+        self.value(Atom::Text(constraints), constraints.start);
+        self.list(Bracket::Assembly, first, at)
     }
 
     /// It has all operands since the last statement. Its suffixes are yet to come.
@@ -60,7 +60,7 @@ impl Parser<'_> {
     }
 
     #[inline]
-    pub(super) fn end_statement(&mut self, name: Option<Span>) -> Parsed<()> {
+    pub(super) fn end_statement(&mut self, name: Option<Span>) -> Result<()> {
         if !self.is_in_block {
             self.begin_block(None)?;
         }
@@ -76,7 +76,7 @@ impl Parser<'_> {
             Opcode::CompareExchange => {
                 // The text need not spell the result's type anywhere.
                 if let Ty::Value(ty) = self.syntax.operands[statement.operands.end as usize - 1].ty {
-                    lift(self.types.intern(Shape::pair_with_flag(ty), statement.at))?;
+                    self.types.intern(Shape::pair_with_flag(ty), statement.at)?;
                 }
                 true
             }
@@ -84,9 +84,9 @@ impl Parser<'_> {
             opcode => !opcode.is_terminator(),
         };
         if has_result {
-            statement.result = lift(self.locals.define(name, Definition::Value))?.into();
+            statement.result = self.locals.define(name, Definition::Value)?.into();
         } else if let Some(name) = name {
-            return lift(fail(name.start - 1, "this instruction has no result to name"));
+            return fail(name.start - 1, "this instruction has no result to name");
         } else if statement.opcode.is_terminator() {
             self.is_in_block = false;
             self.block_ends.push(index as u32 + 1);
@@ -94,21 +94,21 @@ impl Parser<'_> {
         Ok(())
     }
 
-    pub(super) fn label(&mut self, name: Span) -> Parsed<()> {
-        if self.is_in_block { lift(fail(name.start, NO_TERMINATOR)) } else { self.begin_block(Some(name)) }
+    pub(super) fn label(&mut self, name: Span) -> Result<()> {
+        if self.is_in_block { fail(name.start, NO_TERMINATOR) } else { self.begin_block(Some(name)) }
     }
 
-    fn begin_block(&mut self, name: Option<Span>) -> Parsed<()> {
+    fn begin_block(&mut self, name: Option<Span>) -> Result<()> {
         self.is_in_block = true;
         let block = Block::from_u32(self.block_ends.len() as u32);
-        lift(self.locals.define(name, Definition::Label(block)).map(|_| ()))
+        self.locals.define(name, Definition::Label(block)).map(|_| ())
     }
 
-    pub(super) fn end_body(&mut self, at: u32) -> Parsed<()> {
+    pub(super) fn end_body(&mut self, at: u32) -> Result<()> {
         match (self.module, self.is_in_block, self.block_ends.is_empty()) {
-            (None, ..) => lift(fail(at, "a function's body needs a header")),
-            (_, true, _) => lift(fail(at, NO_TERMINATOR)),
-            (_, _, true) => lift(fail(at, "a function's body needs at least one block")),
+            (None, ..) => fail(at, "a function's body needs a header"),
+            (_, true, _) => fail(at, NO_TERMINATOR),
+            (_, _, true) => fail(at, "a function's body needs at least one block"),
             _ => Ok(()),
         }
     }

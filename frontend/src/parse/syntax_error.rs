@@ -5,9 +5,9 @@ use lalrpop_util::ParseError;
 use ranchero_ir::{Error, Location, Type};
 
 #[cold]
-pub fn explain(text: &str, error: ParseError<u32, Token, Box<Error>>) -> Error {
+pub fn explain(text: &str, error: ParseError<u32, Token, Error>) -> Error {
     let (at, message) = match error {
-        ParseError::User { error } => return *error,
+        ParseError::User { error } => return error,
         ParseError::UnrecognizedToken { token: (start, token, end), expected } => {
             let found = text.get(start as usize..end as usize).unwrap_or_default();
             let shown: String = found.lines().next().unwrap_or_default().chars().take(40).collect();
@@ -32,7 +32,7 @@ fn bad_token(token: Token, found: &str) -> Option<String> {
         indirectbr va_arg catchswitch catchpad cleanuppad catchret cleanupret ifunc blockaddress inalloca";
     let word = found.split('(').next().unwrap_or_default();
     Some(match token {
-        Token::Word(_) if UNSUPPORTED.split_whitespace().any(|other| other == word) => {
+        Token::Word if UNSUPPORTED.split_whitespace().any(|other| other == word) => {
             format!("`{word}` is not supported on AMD GPUs")
         }
         Token::Invalid if found == "{" => "no `}` closes this function".into(),

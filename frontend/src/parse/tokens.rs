@@ -21,23 +21,29 @@ impl<'t> Tokens<'t> {
         Tokens { lexer, peeked: None }
     }
 
-    #[inline]
+    /// The span of a definition or label leaves out its `=` or `:`.
+    #[inline(always)]
     fn lex(&mut self) -> Option<Spanned> {
         loop {
-            let token = match self.lexer.next()?.unwrap_or(Token::Invalid) {
+            let token = self.lexer.next()?.unwrap_or(Token::Invalid);
+            let std::ops::Range { start, mut end } = self.lexer.span();
+            let token = match token {
                 Token::Ignored => continue,
-                Token::Local(name) if self.takes_equals() => Token::LocalDefinition(name),
-                Token::Global(name) if self.takes_equals() => Token::GlobalDefinition(name),
+                Token::Local if self.takes_equals() => Token::LocalDefinition,
+                Token::Global if self.takes_equals() => Token::GlobalDefinition,
                 Token::Node(number) if self.takes_equals() => Token::NodeDefinition(number),
-                Token::MetadataName(name) if self.takes_equals() => Token::MetadataDefinition(name),
-                Token::String(name) if self.lexer.remainder().starts_with(':') => {
+                Token::MetadataName if self.takes_equals() => Token::MetadataDefinition,
+                Token::String if self.lexer.remainder().starts_with(':') => {
                     self.lexer.bump(1);
-                    Token::Label(name)
+                    Token::Label
+                }
+                Token::Label => {
+                    end -= 1;
+                    Token::Label
                 }
                 token => token,
             };
-            let span = self.lexer.span();
-            return Some((span.start as u32, token, span.end as u32));
+            return Some((start as u32, token, end as u32));
         }
     }
 
@@ -65,7 +71,7 @@ impl Iterator for Tokens<'_> {
         Some(match self.lex() {
             Some((start, Token::Align(align), end)) => (start, Token::CommaAlign(align), end),
             Some((start, Token::Space(space), end)) => (start, Token::CommaSpace(space), end),
-            Some((start, Token::MetadataName(name), end)) => (start, Token::CommaMetadataName(name), end),
+            Some((start, Token::MetadataName, end)) => (start, Token::CommaMetadataName, end),
             Some(invalid @ (_, Token::Invalid, _)) => invalid,
             second => {
                 self.peeked = second;
@@ -103,7 +109,7 @@ impl Iterator for ModuleTokens<'_, '_> {
         let (start, token, end) = self.tokens.next()?;
         self.place = match (self.place, token) {
             (_, Token::Define) => Place::BeforeName,
-            (Place::BeforeName, Token::Global(_)) => Place::AfterName(0),
+            (Place::BeforeName, Token::Global) => Place::AfterName(0),
             (Place::AfterName(depth), Token::OpenParenthesis) => Place::AfterName(depth + 1),
             (Place::AfterName(depth), Token::CloseParenthesis) => Place::AfterName(depth.saturating_sub(1)),
             (Place::AfterName(0), Token::OpenBrace) => {

@@ -14,7 +14,7 @@
 use super::Call;
 use crate::lower::Lowerer;
 use crate::syntax::fail;
-use crate::types::{Ty, display_value_type};
+use crate::types::{Ty, type_name};
 use ranchero_ir::{Op, Result, Type};
 
 impl Lowerer<'_> {
@@ -36,7 +36,7 @@ impl Lowerer<'_> {
         });
         let shared = shared.unwrap_or(Type::VOID);
         if results.len() != call.results.len() || !result_types.clone().all(|(letter, ty)| fits(letter, ty, shared)) {
-            let given: Vec<String> = call.results.iter().map(|part| display_value_type(part.ty)).collect();
+            let given: Vec<String> = call.results.iter().map(|part| type_name(part.ty)).collect();
             let given = if given.is_empty() { "void".into() } else { given.join(", ") };
             return fail(call.at, format!("`llvm.{name}` does not give `{given}`"));
         }
