@@ -25,6 +25,7 @@
 //! ```
 
 mod backend;
+mod bisect;
 mod build;
 mod cache;
 mod compiler;
@@ -35,6 +36,7 @@ mod hash;
 mod options;
 
 pub use backend::processors;
+pub use bisect::{Culprit, bisect};
 pub use build::{BuildReport, Builder, KernelChange, Project};
 pub use cache::{Cache, CacheStats, DEFAULT_CACHE_BYTES};
 pub use compiler::{Compiler, Executed, KernelReport, Output, Stage};

@@ -83,8 +83,7 @@ pub fn write_declarations<'a>(out: &mut dyn Stream, module: &Module, find: &dyn 
             out.alias(alias, target);
         }
     }
-    let symbols = module.functions.iter().map(|function| &function.symbol);
-    for symbol in symbols.chain(module.variables.iter().map(|variable| &variable.symbol)) {
+    for (symbol, _) in module.symbols() {
         if !symbol.is_defined && symbol.space != AddressSpace::LOCAL {
             out.declare(symbol);
         }

@@ -8,7 +8,7 @@ use crate::relocatable::section_header;
 use crate::{Object, RelocationKind, Section, SectionKind, Stream};
 use object::write::elf::{ProgramHeader, Rel, SectionIndex, Writer};
 use object::{Endianness, elf};
-use ranchero_ir::{Error, Linkage, Location, Result, Visibility};
+use ranchero_ir::{Error, Linkage, Location, Module, Result, Visibility};
 use rustc_hash::FxHashMap;
 
 const PAGE: u64 = 0x1000;
@@ -69,12 +69,15 @@ fn segment(
 }
 
 impl Object {
-    pub fn into_loadable(mut self) -> Result<Vec<u8>> {
+    /// `module` is only for locating errors.
+    pub fn into_loadable(mut self, module: &Module) -> Result<Vec<u8>> {
         check_names(&self)?;
         self.define_list_ends();
         if let Some(entry) = self.symbols.iter().find(|entry| entry.section.is_none() && entry.linkage != Linkage::Weak)
         {
-            return Err(Error::new(Location::default(), format!("undefined symbol `{}`", entry.name)));
+            let location = module.symbols().find(|(symbol, _)| symbol.name == entry.name).map(|(_, location)| location);
+            let message = format!("`{}` is used but not defined, and a code object must be complete", entry.name);
+            return Err(Error::new(location.unwrap_or_default(), message));
         }
         let got = self.make_got();
         let mut order: Vec<_> = (0..self.sections.len()).collect();

@@ -165,3 +165,12 @@ pub struct FloatMode {
     pub flush_f32: bool,
     pub flush_f16_f64: bool,
 }
+
+impl Module {
+    /// Every function, variable and alias, with its place in the text.
+    pub fn symbols(&self) -> impl Iterator<Item = (&Symbol, Location)> {
+        let functions = self.functions.iter().map(|it| (&it.symbol, it.location));
+        let variables = self.variables.iter().map(|it| (&it.symbol, it.location));
+        functions.chain(variables).chain(self.aliases.iter().map(|it| (&it.symbol, it.location)))
+    }
+}

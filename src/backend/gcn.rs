@@ -161,7 +161,7 @@ impl Backend for Gcn {
             let mut object = Object::new(self.target.elf_header());
             write_module(self.target, module, &programs, &mut object)?;
             let is_loadable = self.output == OutputKind::Loadable && self.has_loadable_output();
-            if is_loadable { object.into_loadable()? } else { object.into_relocatable()? }
+            if is_loadable { object.into_loadable(module)? } else { object.into_relocatable()? }
         };
         let entries = programs.iter().filter(|program| program.convention().is_entry());
         Ok(Assembled { bytes, kernels: entries.map(report).collect() })

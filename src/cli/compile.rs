@@ -74,7 +74,10 @@ impl Compile {
         let default = input.map(|input| self.default_output(input));
         let output =
             self.o.as_deref().or(default.as_deref()).filter(is_a_file).filter(|_| self.filetype != FileType::Null);
-        if output.is_some_and(|output| Some(output) == input) {
+        if output
+            .zip(input)
+            .is_some_and(|(output, input)| output.is_file() && same_file::is_same_file(output, input).unwrap_or(false))
+        {
             return Err(Diagnostic::new("the output would replace the input").into());
         }
         let bytes = self.compile(input).inspect_err(|_| output.into_iter().for_each(files::remove_stale))?;

@@ -1,5 +1,6 @@
 //! The command line. Each command has a file.
 
+mod bisect;
 mod build;
 mod code_options;
 mod compile;
@@ -45,6 +46,8 @@ enum Command {
     Cache(build::CacheCommand),
     /// Run kernels in the simulator, and check their results
     Run(run::Run),
+    /// Name the first optional pass or rule that changes a launch's result
+    Bisect(bisect::Bisect),
     /// List the processors
     Processors,
     /// Print a script that completes commands in a shell
@@ -75,6 +78,7 @@ pub fn main() -> ExitCode {
         Command::Build(build) => build.run(),
         Command::Cache(cache) => cache.run(),
         Command::Run(run) => run.run(),
+        Command::Bisect(bisect) => bisect.run(),
         Command::Processors => list_processors(),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -15,12 +15,6 @@ fn is_internal(symbol: &Symbol) -> bool {
     matches!(symbol.linkage, Linkage::Internal | Linkage::Private)
 }
 
-fn symbols(module: &Module) -> impl Iterator<Item = (&Symbol, Location)> {
-    let functions = module.functions.iter().map(|it| (&it.symbol, it.location));
-    let variables = module.variables.iter().map(|it| (&it.symbol, it.location));
-    functions.chain(variables).chain(module.aliases.iter().map(|it| (&it.symbol, it.location)))
-}
-
 /// Of two symbols with one name, the stronger stays, or else the first.
 fn strength(symbol: &Symbol) -> u8 {
     u8::from(symbol.is_defined) * 2 + u8::from(symbol.linkage != Linkage::Weak)
@@ -35,7 +29,7 @@ pub fn join(files: &[Arc<File>]) -> Result<Joined> {
     }
     let mut owners = FxHashMap::<&str, (usize, &Symbol)>::default();
     for (file, module) in modules.iter().enumerate() {
-        for (symbol, location) in symbols(module).filter(|(symbol, _)| !is_internal(symbol)) {
+        for (symbol, location) in module.symbols().filter(|(symbol, _)| !is_internal(symbol)) {
             let (owner, rival) = *owners.entry(&symbol.name).or_insert((file, symbol));
             let fault = match owner != file {
                 true if strength(symbol) == 3 && strength(rival) == 3 => "is also defined",
@@ -63,7 +57,7 @@ pub fn join(files: &[Arc<File>]) -> Result<Joined> {
         merge_settings(&mut joined.module, module)
             .map_err(|what| Error::new(start, format!("{what} {}", files[0].name)))?;
         let mut renames = Renames::default();
-        for (symbol, _) in symbols(module).filter(|(symbol, _)| is_internal(symbol)) {
+        for (symbol, _) in module.symbols().filter(|(symbol, _)| is_internal(symbol)) {
             let mut name = symbol.name.clone();
             while !taken.insert(name.clone()) {
                 name = format!("{name}.{file}").into();

@@ -17,8 +17,9 @@ use crate::fault::contain;
 use crate::hash::{Key, key_of};
 use crate::{Diagnostic, Diagnostics, Options};
 use queries::{Compiled, Configuration, Database, Failure, Jobs, PlacedJob, ProgramInput};
+use ranchero_passes::table::Need;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use salsa::{Database as _, Setter};
 use serde::{Deserialize, Serialize};
 use std::collections::hash_map::Entry;
@@ -167,6 +168,18 @@ impl Compiler {
             output.times.insert(0, ("(read the module)", reading));
         }
         Ok(output)
+    }
+
+    /// The passes that can be skipped for this module's target, each once and in order.
+    pub fn optional_passes(name: &str, text: &str, options: &Options) -> Result<Vec<&'static str>, Diagnostic> {
+        let file = File::read(name, Arc::new(text.to_owned()), options)?;
+        let passes = backend::choose(options, file.source.module()).map_err(Diagnostic::new)?.passes();
+        let mut seen = FxHashSet::default();
+        Ok(passes
+            .iter()
+            .filter(|pass| pass.need == Need::Optional && seen.insert(pass.name))
+            .map(|pass| pass.name)
+            .collect())
     }
 
     /// What was printed of the functions before the last compilation failed.

@@ -62,7 +62,9 @@ pub fn check_pass_names(options: &Options, passes: impl Fn() -> Vec<PassInfo>) -
     let (inspection, skipped) = (&options.inspection, &options.skipped_passes);
     for name in inspection.print_after.iter().chain(&inspection.stop_after).chain(skipped) {
         let passes = passes();
-        let Some(pass) = passes.iter().find(|pass| pass.name == name) else {
+        // A pass may stand in the table twice, and be optional only once.
+        let Some(pass) = passes.iter().filter(|pass| pass.name == name).min_by_key(|pass| pass.need == Need::Required)
+        else {
             let names: Vec<_> = passes.iter().map(|pass| pass.name).collect();
             let note = format!("the passes are: {}", names.join(", "));
             return Err(Diagnostic::new(format!("there is no pass named `{name}`")).with_note(note));

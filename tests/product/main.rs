@@ -1,3 +1,8 @@
 //! Tests of the whole product: IR in, and code, results in the simulator or errors out.
 
+mod build;
+mod command_line;
 pub mod harness;
+mod incremental;
+mod library;
+mod modules;

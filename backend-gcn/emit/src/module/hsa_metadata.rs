@@ -108,6 +108,9 @@ type Hidden = (&'static str, u32, u32);
 fn hidden_arguments(module: &Module, program: &Program) -> Vec<Hidden> {
     let may_use = |attribute| program.attributes().get(attribute).is_none();
     let lacks_apertures = !program.target.processor.has(Features::APERTURE_REGS);
+    let mut parts = program.definition.header.signature.parts();
+    let takes_local_pointer =
+        parts.any(|(_, part)| part.ty.is_pointer() && part.ty.address_space() == AddressSpace::LOCAL);
     let all = [
         ("hidden_block_count_x", 0, 4, true),
         ("hidden_block_count_y", 4, 4, true),
@@ -128,7 +131,7 @@ fn hidden_arguments(module: &Module, program: &Program) -> Vec<Hidden> {
         ("hidden_heap_v1", 96, 8, may_use("amdgpu-no-heap-ptr")),
         ("hidden_default_queue", 104, 8, may_use("amdgpu-no-default-queue")),
         ("hidden_completion_action", 112, 8, may_use("amdgpu-no-completion-action")),
-        ("hidden_dynamic_lds_size", 120, 4, program.resources().has_dynamic_local),
+        ("hidden_dynamic_lds_size", 120, 4, program.resources().has_dynamic_local || takes_local_pointer),
         ("hidden_private_base", 192, 4, lacks_apertures),
         ("hidden_shared_base", 196, 4, lacks_apertures),
         ("hidden_queue_ptr", 200, 8, may_use("amdgpu-no-queue-ptr") || program.has(Inputs::QUEUE_POINTER) != 0),

@@ -54,10 +54,7 @@ pub fn write_module(target: Target, module: &Module, programs: &[Program], out: 
     }
     programs.iter().for_each(|program| write_function(program, out));
 
-    let variables = module.variables.iter().map(|variable| &variable.symbol);
-    let symbols = variables.chain(module.functions.iter().map(|function| &function.symbol));
-    let symbols = symbols.chain(module.aliases.iter().map(|alias| &alias.symbol));
-    let symbols: FxHashMap<&str, &Symbol> = symbols.map(|symbol| (&*symbol.name, symbol)).collect();
+    let symbols: FxHashMap<&str, &Symbol> = module.symbols().map(|(symbol, _)| (&*symbol.name, symbol)).collect();
     let find = |name: &str| symbols.get(name).copied();
     for variable in module.variables.iter().filter(|variable| is_in_object(variable)) {
         write_variable(out, variable, &Section::of_variable(variable), &find)?;
