@@ -1,6 +1,7 @@
 //! What the driver asks of a back end, and how options and a module choose one.
 
 mod gcn;
+mod r600;
 
 use crate::hash::Key;
 use crate::{KernelReport, Options};
@@ -73,13 +74,14 @@ pub fn choose(options: &Options, module: &Module) -> std::result::Result<Arc<dyn
     let processor = named.filter(|name| !matches!(*name, "" | "generic" | "generic-hsa"));
     match options.architecture.as_deref().or(triple.split('-').next()) {
         Some("amdgcn") => Ok(Arc::new(gcn::Gcn::new(triple, processor, options, module)?)),
+        Some("r600") => Ok(Arc::new(r600::R600::new(processor, options)?)),
         _ => Err(format!("`{triple}` is not the triple of an AMD GPU; it must begin with `amdgcn` or `r600`")),
     }
 }
 
 /// Every processor's name, with its family.
 pub fn processors() -> Vec<(&'static str, &'static str)> {
-    gcn::processors().map(|name| (name, "amdgcn")).collect()
+    gcn::processors().map(|name| (name, "amdgcn")).chain(r600::processors().map(|name| (name, "r600"))).collect()
 }
 
 fn serialize(value: &impl serde::Serialize) -> Result<Vec<u8>> {
