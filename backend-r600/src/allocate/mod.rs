@@ -32,7 +32,7 @@ fn spill_to(unit: &mut Unit, budget: u32) -> Result<()> {
         _ if !Opcode::READ_SCRATCH.exists_on(unit.processor) => {
             Err(unit.error(format!("this needs more registers than there are, and {name} cannot read scratch memory")))
         }
-        ..=MAX_SCRATCH_ROWS => Ok(()),
+        1..=MAX_SCRATCH_ROWS => Ok(()),
         _ => Err(unit.error(format!("this needs more scratch memory than {name} can address"))),
     }
 }

@@ -134,11 +134,11 @@ impl Scheduler<'_> {
         match inst.order {
             _ if effects.is_closed => return None,
             Order::Barrier if !self.group.is_empty() => return None,
-            Order::Reads(Memory::Local) | Order::Writes(Memory::Local) if inst.results[0].is_some() => {
-                if self.clause.size + 2 * MAX_GROUP_SIZE > AluClause::SIZE_LIMIT {
-                    effects.needs_new_clause = true;
-                    return None;
-                }
+            _ if self.clause.size + 2 * MAX_GROUP_SIZE > AluClause::SIZE_LIMIT
+                && inst.opcode.flags().contains(OpcodeFlags::RETURNS) =>
+            {
+                effects.needs_new_clause = true;
+                return None;
             }
             Order::Reads(Memory::Arrays(_)) | Order::Writes(Memory::Arrays(_)) => {
                 let index = index_of(inst);
