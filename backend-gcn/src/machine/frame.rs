@@ -24,6 +24,8 @@ pub struct Frame {
     /// Where an entry function finds its wave's offset in scratch memory, and the base of flat scratch.
     pub wave_offset: Option<Regs>,
     pub flat_scratch_init: Option<Regs>,
+    /// SGPRs that inline assembly clobbers and that were callee-saved before LLVM 21. The assembly may rely on that.
+    pub once_callee_saved: RegisterSet,
     pub spill_lanes: u32,
     pub spill_dwords: u32,
 }

@@ -41,6 +41,7 @@ impl Saves {
                     (touched[file as usize][0] | !frame.kept_by_calls(file))
                         & convention::callee_saved(frame.convention, file)
                 });
+                saves.sgprs |= frame.once_callee_saved;
                 if frame.moves_stack {
                     saves.sgprs |= RegisterSet::single(FRAME_POINTER.first);
                 }

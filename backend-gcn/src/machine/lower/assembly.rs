@@ -1,7 +1,9 @@
 //! Inline assembly: its constraints become operands, and its text is assembled once they have registers.
 
 use super::Lowering;
+use crate::machine::convention::FRAME_POINTER;
 use crate::machine::mir::{File, Inst, Kind, Operand, Regs, Traits};
+use crate::machine::register_set::RegisterSet;
 use ranchero_gcn_isa::{self as isa, Processor, Register};
 use ranchero_ir::{Error, Location, Result, Value, sign_extend};
 use std::fmt::Write;
@@ -117,6 +119,10 @@ impl Lowering<'_> {
             } else if last.is_sgpr() {
                 self.resources.sgprs = self.resources.sgprs.max(last.index() + 1);
             }
+        }
+        for clobber in clobbers.iter().filter(|regs| regs.first < File::Vector.first_unit()) {
+            let above_frame_pointer = RegisterSet::range(FRAME_POINTER.first + 1..self.processor.addressable_sgprs());
+            self.program.frame.once_callee_saved |= RegisterSet::range(clobber.units()) & above_frame_pointer;
         }
         let mut traits = Traits::FENCE | Traits::WRITES_SCC;
         traits.set(Traits::EARLY_CLOBBER, is_early_clobber || !clobbers.is_empty());

@@ -243,7 +243,7 @@ impl Lowering<'_> {
 
     /// Returns the branch that is taken when the uniform condition holds.
     fn test(&mut self, condition: Value) -> Opcode {
-        if self.bank(condition) == Bank::Mask && self.is_clean_mask(condition) {
+        if self.bank(condition) == Bank::Mask && self.is_clean_mask(condition) && self.scc_holds != Some(condition) {
             let mask = self.mask_operand(condition);
             self.copy(Regs::VCC, mask);
             self.prefer_vcc(mask);

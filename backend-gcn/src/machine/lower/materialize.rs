@@ -128,7 +128,8 @@ impl Lowering<'_> {
         let inst = &self.func[value];
         let is_flag = !inst.op.is_floating() && self.bank(value) == Bank::Scc;
         let producer = if is_flag && inst.op == Op::PROJECT { inst.args[0] } else { value };
-        if self.scc_holds == Some(producer) {
+        // The flag of a mask operation says whether any bit is set, in an inactive lane too.
+        if self.scc_holds == Some(producer) && (is_flag || self.is_clean_mask(value)) {
             return;
         }
         match Opcode::from_op(self.func[producer].op) {
@@ -148,7 +149,7 @@ impl Lowering<'_> {
                 self.emit(Opcode::S_CMP_LG_U32, &[], &[operand, Operand::int(0)]);
             }
         }
-        self.scc_holds = Some(producer);
+        self.scc_holds = is_flag.then_some(producer);
     }
 
     pub(super) fn prefer_vcc(&mut self, mask: Operand) {
