@@ -60,6 +60,7 @@ pub const PASSES: &[Pass<Unit>] = &[
     Pass::required("expand-wide-arithmetic", Form::Source, with_limits!(legalize::expand_wide_arithmetic)),
     Pass::required("split-integers", Form::Legal, with_limits!(legalize::split_integers)),
     Pass::optional("remove-dead-code", Form::Legal, infallible!(Function::remove_dead_code)),
+    Pass::optional("narrow-arithmetic", Form::Legal, |unit| improve::narrow_arithmetic(&mut unit.func)),
     Pass::optional("convert-branches", Form::Legal, |unit| {
         improve::simplify_control_flow(&mut unit.func, SPECULATION);
         Ok(())
@@ -71,7 +72,13 @@ pub const PASSES: &[Pass<Unit>] = &[
         Ok(())
     }),
     Pass::optional("merge-accesses", Form::Legal, merge_accesses),
+    Pass::optional("step-addresses", Form::Legal, |unit| {
+        let has_wide_multiply_add = unit.target.processor.has(Features::GFX7_INSTS);
+        improve::step_addresses(&mut unit.func, has_wide_multiply_add.then_some(divergence_sources::classify));
+        Ok(())
+    }),
     Pass::optional("chain-products", Form::Legal, |unit| improve::chain_products(&mut unit.func)),
+    Pass::optional("bypass-long-division", Form::Legal, |unit| improve::bypass_long_division(&mut unit.func)),
     Pass::required("simplify", Form::Legal, crate::select::simplify),
     Pass::optional("tidy-control-flow", Form::Legal, |unit| {
         improve::simplify_control_flow(&mut unit.func, Speculation::NONE);
@@ -79,6 +86,10 @@ pub const PASSES: &[Pass<Unit>] = &[
     }),
     Pass::required("analyze-divergence", Form::Legal, |unit| {
         unit.select.divergence = Some(prepare_divergent_flow::run(&mut unit.func, divergence_sources::classify));
+        Ok(())
+    }),
+    Pass::optional("shorten-products", Form::Legal, |unit| {
+        unit.select.divergence.iter().for_each(|divergence| improve::shorten_products(&mut unit.func, divergence));
         Ok(())
     }),
     Pass::optional("hoist-invariants", Form::Legal, |unit| {

@@ -42,18 +42,27 @@ pub enum Step {
 }
 
 impl Extension {
+    pub fn op(self) -> Op {
+        if self == Extension::Sign { Op::SEXT } else { Op::ZEXT }
+    }
+
+    /// How to extend the operands of arithmetic with these flags, so that it gives this extension of its result.
+    pub fn through(self, flags: Flags) -> Option<Extension> {
+        match self {
+            Extension::None => Some(self),
+            Extension::Sign | Extension::Either if flags.contains(Flags::NSW) => Some(Extension::Sign),
+            Extension::Zero | Extension::Either if flags.contains(Flags::NUW) => Some(Extension::Zero),
+            _ => None,
+        }
+    }
+
     /// What `value`, extended like this, is made of, and how those parts are extended.
     pub fn step(self, func: &Function, value: Value) -> (Step, Extension) {
         let inst = &func[value];
         let is_disjoint = inst.op == Op::OR && inst.flags.contains(Flags::DISJOINT);
-        let has = |flag| is_disjoint || inst.flags.contains(flag);
-        let inner = match self {
-            Extension::None => self,
-            Extension::Either if is_disjoint => self,
-            Extension::Sign | Extension::Either if has(Flags::NSW) => Extension::Sign,
-            Extension::Zero | Extension::Either if has(Flags::NUW) => Extension::Zero,
-            _ if inst.op == Op::CONST => self,
-            _ => return (Step::Opaque, self),
+        let Some(inner) = (if is_disjoint || inst.op == Op::CONST { Some(self) } else { self.through(inst.flags) })
+        else {
+            return (Step::Opaque, self);
         };
         let constant = |value: Value| {
             let bits = func.as_constant(value)?;

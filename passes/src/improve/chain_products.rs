@@ -2,7 +2,7 @@
 //! from the one before by a single addition.
 
 use crate::analysis::linear_form::{Extension, Step};
-use ranchero_ir::{Block, Function, Inst, Op, Result, Rewrite, Type, Value};
+use ranchero_ir::{Block, Flags, Function, Inst, Op, Result, Rewrite, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// The value `(index + offset) * stride + addend`.
@@ -62,6 +62,7 @@ pub fn chain_products(func: &mut Function) -> Result<()> {
                 && link.value != value
             {
                 let distance = b.binary_constant(Op::MUL, stride, step.unsigned_abs());
+                drop_promises(b.func, link.value, 3);
                 let op = if step < 0 { Op::SUB } else { Op::ADD };
                 b.func[value] = Inst::new(op, b.func[value].ty, &[link.value, distance], b.location);
                 is_chained = true;
@@ -79,5 +80,14 @@ fn split(func: &Function, value: Value) -> (Value, i64) {
             func.as_signed_constant(right).map_or((value, 0), |offset| (left, offset.wrapping_mul(sign)))
         }
         _ => (value, 0),
+    }
+}
+
+/// The link may overflow where the next one does not, and must not pass poison on. Its sum, product and index are
+/// at most `depth` deep.
+fn drop_promises(func: &mut Function, value: Value, depth: u32) {
+    if depth > 0 && matches!(func[value].op, Op::ADD | Op::SUB | Op::MUL) {
+        func[value].flags = Flags::empty();
+        func[value].args.clone().into_iter().for_each(|arg| drop_promises(func, arg, depth - 1));
     }
 }

@@ -12,6 +12,8 @@ use std::ops::Range;
 
 /// Indexed arrays take at most this many lanes each, since every access compares the index with all of them.
 const MOST_LANES: u32 = 32;
+/// All the accesses of an indexed array together may take this many selects.
+const MOST_SELECTS: u32 = 160;
 const MOST_ROUNDS: u32 = 4;
 
 /// A load or store of a slot.
@@ -128,8 +130,12 @@ fn vector_type(size: u32, uses: &[Use]) -> Option<Type> {
     let grain = |access: &Use| access.offset.unwrap_or(access.align) | access.ty.bytes();
     let lane_bytes = 1 << uses.iter().fold(4, |grains, access| grains | grain(access)).trailing_zeros();
     let lanes = size.div_ceil(lane_bytes);
-    (lanes <= MOST_LANES && uses.iter().all(|access| access.ty.bits().is_multiple_of(8)))
-        .then(|| Type::int(8 * lane_bytes).vector(lanes))
+    let indexed_lanes: u32 =
+        uses.iter().filter(|access| access.offset.is_none()).map(|access| access.ty.bytes() / lane_bytes).sum();
+    (lanes <= MOST_LANES
+        && lanes.saturating_mul(indexed_lanes) <= MOST_SELECTS
+        && uses.iter().all(|access| access.ty.bits().is_multiple_of(8)))
+    .then(|| Type::int(8 * lane_bytes).vector(lanes))
 }
 
 #[derive(Clone)]

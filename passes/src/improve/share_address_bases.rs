@@ -158,7 +158,7 @@ impl Rebaser<'_> {
                 Some(b.binary_constant(Op::MUL, part, factor as u64))
             }
             Step::Extended(part) if has_constant => within(part),
-            _ => Some(b.resize(value, ty, if extension == Extension::Sign { Op::SEXT } else { Op::ZEXT })),
+            _ => Some(b.resize(value, ty, extension.op())),
         }
     }
 }
