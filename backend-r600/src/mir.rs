@@ -106,6 +106,14 @@ pub enum Kind {
         base: u16,
         last: u16,
     },
+    Export {
+        kind: isa::ExportKind,
+        base: u16,
+        swizzle: isa::Swizzle,
+    },
+    Stream {
+        base: u16,
+    },
     Fence,
 }
 

@@ -6,3 +6,5 @@ pub mod harness;
 mod incremental;
 mod library;
 mod modules;
+mod r600_floats;
+mod r600_shaders;

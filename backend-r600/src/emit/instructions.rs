@@ -3,7 +3,8 @@
 use crate::allocate::Assignment;
 use crate::mir::{self, Inst, Kind, Mir, Reg};
 use ranchero_r600_isa::{
-    Alu, Channel, Destination, Fetch, FetchFrom, MemoryWrite, Opcode, Operand, RatWrite, Select, Source,
+    Alu, Channel, Destination, Export, ExportKind, Fetch, FetchFrom, MemoryWrite, Opcode, Operand, RatWrite, Select,
+    Source, Swizzle,
 };
 
 #[derive(Clone, Copy)]
@@ -69,6 +70,16 @@ impl Places<'_> {
         let mask = if is_store { self.mask(inst.read().skip(1)) } else { 0b1111 };
         let (index, data) = (self.gpr(inst.read().next()), self.gpr(inst.read().nth(1)));
         RatWrite { opcode: inst.opcode, rat, data, index, mask, acknowledge, end_of_program: false }
+    }
+
+    pub fn export(self, inst: &Inst, kind: ExportKind, base: u16, swizzle: Swizzle) -> Export {
+        Export { kind, base, gpr: self.gpr(inst.read().next()), swizzle, done: false, end_of_program: false }
+    }
+
+    pub fn stream_write(self, inst: &Inst, base: u16) -> MemoryWrite {
+        const UNLIMITED: u16 = 0xfff;
+        let (data, mask) = (self.gpr(inst.read().next()), self.mask(inst.read()));
+        MemoryWrite { opcode: inst.opcode, data, mask, base, index: None, last: UNLIMITED, acknowledge: false }
     }
 
     pub fn scratch_write(self, inst: &Inst, base: u16, last: u16) -> MemoryWrite {

@@ -1,6 +1,7 @@
 //! From the scheduled machine form to a program of clauses, with the waits that memory needs, and then to bytes.
 
 mod control;
+mod exports;
 mod instructions;
 
 use crate::Unit;
@@ -69,8 +70,13 @@ pub fn build_program(unit: &mut Unit, assignment: &Assignment) -> Result<()> {
     let acknowledges = all.any(|inst| inst.waits && memory_bit(inst) == 1 << Memory::Global.index());
     let places = Places { mir, assignment };
     let mut emitter = Emitter { processor, places, writer: ControlWriter::default(), unacknowledged: 0, acknowledges };
+    if unit.func.signature.convention == CallingConvention::Vertex {
+        // The driver's fetch shader loads the vertex's attributes into the registers.
+        emitter.writer.push(Control::flow(Opcode::CALL_FS, 0, 0));
+    }
     emitter.steps()?;
     let mut program = emitter.writer.finish();
+    exports::mark_last_exports(&mut program);
     program.push_end(processor);
     isa::separate_faulty_pushes(&mut program, processor);
     let stack_size = isa::stack_size(&program, processor);
@@ -83,8 +89,10 @@ pub fn build_program(unit: &mut Unit, assignment: &Assignment) -> Result<()> {
         CallingConvention::Pixel => Stage::Pixel,
         _ => Stage::Compute,
     };
+    let kills_pixels = stage == Stage::Pixel
+        && mir.blocks.values().flat_map(|block| &block.insts).any(|inst| inst.opcode == Opcode::KILLGT);
     let (gpr_count, lds_bytes, scratch_rows) = (assignment.gpr_count, unit.plan.local_bytes, mir.scratch_rows);
-    unit.encoded.resources = Resources { stage, gpr_count, stack_size, kills_pixels: false, lds_bytes, scratch_rows };
+    unit.encoded.resources = Resources { stage, gpr_count, stack_size, kills_pixels, lds_bytes, scratch_rows };
     unit.program = program;
     Ok(())
 }
@@ -153,6 +161,12 @@ impl Emitter<'_> {
                     }
                     Kind::Memory { base, last } => {
                         self.writer.push(Control::Memory(self.places.scratch_write(inst, base, last)));
+                    }
+                    Kind::Export { kind, base, swizzle } => {
+                        self.writer.push(Control::Export(self.places.export(inst, kind, base, swizzle)));
+                    }
+                    Kind::Stream { base } => {
+                        _ = self.writer.push(Control::Memory(self.places.stream_write(inst, base)))
                     }
                     Kind::Alu(_) | Kind::Wide(_) | Kind::Undefine | Kind::Fence => {}
                 }

@@ -1,7 +1,7 @@
 //! Lowers ALU operations, so that each could issue in a group of its own.
 
 use super::Lowerer;
-use crate::mir::{Inst, Kind, Operand, Output, Reg, Source};
+use crate::mir::{Inst, Kind, Operand, Order, Output, Reg, Source};
 use crate::select::Bits;
 use ranchero_ir::{Type, Value};
 use ranchero_r600_isa::{self as isa, Channel, ConstantPorts, Inline, Locks, Opcode, OpcodeFlags, Scale, Slots};
@@ -16,6 +16,8 @@ impl Lowerer<'_> {
         let output = Output { clamp: Bits::CLAMP.of(inst) != 0, scale, element: None };
         if flags.contains(OpcodeFlags::DOUBLE) {
             return self.double(value, opcode, output);
+        } else if flags.contains(OpcodeFlags::REDUCES) {
+            return if opcode == Opcode::CUBE { self.cube(value) } else { self.dot_product(value, opcode, output) };
         }
         let mut sources: SmallVec<[Source; 3]> =
             (0..inst.args.len()).map(|index| self.source(value, index, 0)).collect();
@@ -25,7 +27,8 @@ impl Lowerer<'_> {
         self.fit_constants(&mut sources);
         let has_result = !flags.intersects(OpcodeFlags::SETS_PREDICATE | OpcodeFlags::KILLS);
         let result = has_result.then(|| self.result(None));
-        self.insts.push(Inst::new(opcode, Kind::Alu(output), result, &sources));
+        let order = if flags.contains(OpcodeFlags::KILLS) { Order::Barrier } else { Order::Free };
+        self.insts.push(Inst { order, ..Inst::new(opcode, Kind::Alu(output), result, &sources) });
     }
 
     #[inline]
@@ -50,7 +53,7 @@ impl Lowerer<'_> {
     }
 
     /// A source of a wide operation. With each slot's sources in one channel, the read ports always suffice.
-    fn in_channel(&mut self, source: Source, channel: Channel) -> Source {
+    pub(super) fn in_channel(&mut self, source: Source, channel: Channel) -> Source {
         match source.operand {
             Operand::Fixed(isa::Operand::Inline(_)) => source,
             operand => Source { operand: Operand::Reg(self.copied(operand, Some(channel))), ..source },

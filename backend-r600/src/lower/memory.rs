@@ -22,7 +22,7 @@ pub struct Writes {
 impl Writes {
     pub fn of(func: &Function) -> Writes {
         let in_unit = |unit: Unit| {
-            let is_in_unit = move |&value: &Value| matches!(Selected::of(func[value].op), Selected::Hardware(opcode) if opcode.unit() == unit);
+            let is_in_unit = move |&value: &Value| matches!(Selected::of(func[value].op), Selected::Hardware(opcode) if opcode.unit() == unit && opcode != Opcode::STORE_TYPED);
             func.insts().filter(is_in_unit).map(|value| func.access(value))
         };
         let (anything, mut kinds) = (Access::new(AddressSpace::GLOBAL, 0, 1), SmallVec::new());
@@ -76,7 +76,7 @@ impl Lowerer<'_> {
     }
 
     /// Gives a register to each lane that is read. Several lanes share one hardware register.
-    fn receive_lanes(&mut self, value: Value, fetch: &mut Inst) {
+    pub(super) fn receive_lanes(&mut self, value: Value, fetch: &mut Inst) {
         let (count, used) = (self.func[value].ty.dword_count() as usize, self.used_dwords[value]);
         let used_count = (used & ((1 << count) - 1)).count_ones();
         let may_move = used_count == 2 && used != u8::MAX;

@@ -3,6 +3,7 @@
 //! Coalescing removes most of those again.
 
 mod alu;
+mod graphics;
 mod memory;
 
 use crate::Unit;
@@ -37,6 +38,7 @@ struct Lowerer<'a> {
     writes: Writes,
     /// Fetched pairs go to XY and ZW in turn.
     uses_upper_pair: bool,
+    dot_products: usize,
 }
 
 pub fn lower(unit: &Unit) -> Result<Mir> {
@@ -54,6 +56,7 @@ pub fn lower(unit: &Unit) -> Result<Mir> {
         inputs: Vec::new(),
         writes: Writes::of(func),
         uses_upper_pair: false,
+        dot_products: 0,
     };
     let (mut places, mut loop_depth) = (func.block_table(Block::new(0)), 0);
     for &step in &unit.structure.steps {
@@ -135,7 +138,9 @@ impl Lowerer<'_> {
                 isa::Unit::Alu => self.alu(value, opcode),
                 isa::Unit::Lds => self.local(value, opcode),
                 isa::Unit::Vertex => self.fetch(value, opcode),
-                _ => self.global_write(value, opcode),
+                isa::Unit::Texture => self.texture(value, opcode),
+                isa::Unit::Rat if opcode != Opcode::STORE_TYPED => self.global_write(value, opcode),
+                _ => self.output(value, opcode),
             },
             Selected::Pseudo(Pseudo::ReadPrivate | Pseudo::WritePrivate) => self.private(value),
             Selected::Pseudo(Pseudo::SetLabel) => {

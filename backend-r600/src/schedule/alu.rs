@@ -257,6 +257,7 @@ impl Scheduler<'_> {
             if let Some(reg) = self.out[start + index].results[0].expand() {
                 self.regs[reg].channel = Some(channel);
                 self.define(reg, seat.node, if let Role::Part(slot) = seat.role { slot.into() } else { 0 });
+                let channel = if self.out[start + index].opcode.is_dot_product() { Channel::X } else { channel };
                 let forward =
                     if is_trans { isa::Operand::PreviousScalar } else { isa::Operand::PreviousVector(channel) };
                 (self.states[reg.index()].stamp, self.states[reg.index()].forward) = (self.stamp, forward);
@@ -278,6 +279,10 @@ impl Scheduler<'_> {
             (clause.index, clause.indexing) = (None, None);
         }
         self.stamp += 1;
+        // The rest of a clause would not know of the killed pixels.
+        if self.out[start].opcode.flags().contains(OpcodeFlags::KILLS) {
+            self.end_clause();
+        }
     }
 
     fn is_in_trans(&self, seats: &[(Seat, Channel)]) -> bool {

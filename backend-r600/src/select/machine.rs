@@ -45,6 +45,12 @@ fn fields(op: Op) -> &'static [Bits] {
             &[Bits::NEGATE, Bits::ABSOLUTE, Bits::CLAMP, Bits::SCALE]
         }
         Selected::Hardware(opcode) if opcode.unit() == Unit::Vertex => &[Bits::OFFSET, Bits::BUFFER, Bits::SIGNED],
+        Selected::Hardware(opcode) if opcode.unit() == Unit::Texture => {
+            &[Bits::RESOURCE, Bits::SAMPLER, Bits::TEXELS, Bits::NORMALIZED]
+        }
+        Selected::Hardware(opcode) if opcode.unit() == Unit::Control || opcode == Opcode::STORE_TYPED => {
+            &[Bits::BASE, Bits::TARGET, Bits::LANES]
+        }
         Selected::Pseudo(Pseudo::ReadPrivate | Pseudo::WritePrivate) => &[Bits::OFFSET],
         _ => &[],
     }
@@ -78,7 +84,11 @@ impl Machine {
     fn hardware_signature(&self, opcode: Opcode) -> Option<Signature> {
         let result = opcode.flags().contains(OpcodeFlags::RETURNS).then_some(Type::I32);
         Some(match opcode.unit() {
+            Unit::Alu if opcode == Opcode::CUBE => plain(1, Some(Type::F32.vector(4)), Effect::Pure),
+            Unit::Alu if opcode.flags().contains(OpcodeFlags::REDUCES) => plain(2, Some(Type::F32), Effect::Pure),
             Unit::Alu => self.alu_signature(opcode),
+            Unit::Texture => plain(1, Some(Type::F32.vector(4)), Effect::Convergent),
+            Unit::Control => plain(1, None, Effect::Writes),
             Unit::Lds if opcode.source_count() == 1 => plain(1, result, Effect::Reads),
             Unit::Lds => plain(opcode.source_count(), result, Effect::Writes),
             Unit::Vertex => plain(1, Some(Type::dwords(opcode.fetched_bytes().div_ceil(4))), Effect::Reads),
@@ -177,6 +187,7 @@ impl ranchero_rules::Machine for Machine {
         Some(match name {
             "native_f16" => 0,
             "arguments" => space::ARGUMENTS.0.into(),
+            "constant_buffers" => space::FIRST_CONSTANT_BUFFER.0.into(),
             "tables" => space::TABLES.0.into(),
             "registers" => space::REGISTERS.0.into(),
             "global_buffer" => buffer::GLOBAL.into(),

@@ -19,7 +19,10 @@ const RULES: &[RuleFile] = rule_files![
     "rules/conditions.rules",
     "rules/floats.rules",
     "rules/float_library.rules",
+    "rules/doubles.rules",
+    "rules/old_processors.rules",
     "rules/memory.rules",
+    "rules/graphics.rules",
     "rules/folds.rules",
 ];
 

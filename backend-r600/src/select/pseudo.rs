@@ -76,6 +76,15 @@ impl Bits {
     pub const OFFSET: Bits = Bits { name: "offset", shift: 0, width: 16 };
     pub const BUFFER: Bits = Bits { name: "buffer", shift: 16, width: 8 };
     pub const SIGNED: Bits = Bits { name: "signed", shift: 24, width: 1 };
+    pub const RESOURCE: Bits = Bits { name: "resource", shift: 0, width: 8 };
+    pub const SAMPLER: Bits = Bits { name: "sampler", shift: 8, width: 5 };
+    /// Three signed offsets of five bits.
+    pub const TEXELS: Bits = Bits { name: "texels", shift: 13, width: 15 };
+    pub const NORMALIZED: Bits = Bits { name: "normalized", shift: 28, width: 4 };
+    pub const BASE: Bits = Bits { name: "base", shift: 0, width: 13 };
+    /// An export's kind, or an image's RAT.
+    pub const TARGET: Bits = Bits { name: "target", shift: 13, width: 4 };
+    pub const LANES: Bits = Bits { name: "lanes", shift: 17, width: 4 };
 
     #[inline]
     pub fn of(self, inst: &Inst) -> u32 {

@@ -8,6 +8,8 @@ mod control;
 mod formulas;
 mod kernel;
 mod stack;
+#[cfg(test)]
+mod tests;
 mod timing;
 mod wave;
 

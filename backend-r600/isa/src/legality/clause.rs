@@ -2,7 +2,7 @@
 
 use super::stack::Depth;
 use super::{Illegal, SlotAssignment, TRANS, check_group};
-use crate::{Alu, AluClause, Control, Family, FetchClause, Opcode, OpcodeFlags, Operand, Processor, Program, Unit};
+use crate::{Alu, AluClause, Channel, Control, Family, FetchClause, Opcode, OpcodeFlags, Operand, Processor, Program, Unit};
 
 /// A broken limit, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -119,7 +119,10 @@ impl ClauseState {
             self.has_address |= flags.contains(OpcodeFlags::SETS_ADDRESS);
             self.queued += u32::from(flags.contains(OpcodeFlags::RETURNS));
         }
-        self.has_result = slots.map(|index| index.is_some_and(|index| group[usize::from(index)].opcode.has_result()));
+        let forwards = |alu: &Alu| {
+            alu.opcode.has_result() && (!alu.opcode.is_dot_product() || alu.destination.channel == Channel::X)
+        };
+        self.has_result = slots.map(|index| index.is_some_and(|index| forwards(&group[usize::from(index)])));
         Ok(())
     }
 }

@@ -184,6 +184,11 @@ impl Opcode {
         self.unit() == Unit::Alu && self.source_count() > 0 && !self.flags().contains(OpcodeFlags::SETS_ADDRESS)
     }
 
+    /// Any of its slots can write the sum to a register, but only `PV.X` forwards it.
+    pub fn is_dot_product(self) -> bool {
+        matches!(self, Opcode::DOT4 | Opcode::DOT4_IEEE)
+    }
+
     /// A control-flow instruction with the address of another.
     pub fn has_target(self) -> bool {
         (Opcode::LOOP_START_DX10..=Opcode::POP).contains(&self)
