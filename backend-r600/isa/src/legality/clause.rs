@@ -2,7 +2,9 @@
 
 use super::stack::Depth;
 use super::{Illegal, SlotAssignment, TRANS, check_group};
-use crate::{Alu, AluClause, Channel, Control, Family, FetchClause, Opcode, OpcodeFlags, Operand, Processor, Program, Unit};
+use crate::{
+    Alu, AluClause, Channel, Control, Family, FetchClause, Opcode, OpcodeFlags, Operand, Processor, Program, Unit,
+};
 
 /// A broken limit, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -45,7 +45,11 @@ fn what_lasts_only_within_a_clause() {
     check("cypress", &[&[mov(X, Operand::Relative(0, X))]], expect!["uses AR before a MOVA of the same clause"]);
     let dot = [X, Y, Z, W].map(|channel| alu(Opcode::DOT4, channel, &[Gpr(1, channel), Gpr(2, channel)]));
     check("cayman", &[&dot, &[mov(W, PreviousVector(X))]], expect!["legal"]);
-    check("cayman", &[&dot, &[mov(W, PreviousVector(Y))]], expect!["reads a channel of PV that the group before did not set"]);
+    check(
+        "cayman",
+        &[&dot, &[mov(W, PreviousVector(Y))]],
+        expect!["reads a channel of PV that the group before did not set"],
+    );
     let read = [alu(Opcode::LDS_READ_RET, X, &[Gpr(1, X)])];
     check("cypress", &[&read, &[mov(X, LdsQueue)]], expect!["legal"]);
     check("cypress", &[&read], expect!["ends with a result still in the LDS queue"]);
