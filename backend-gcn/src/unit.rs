@@ -2,7 +2,8 @@
 
 use crate::{FunctionPlan, emit, machine, prepare, select};
 use ranchero_gcn_emit::{Abi, Code, Target};
-use ranchero_ir::{Function, Result};
+use ranchero_ir::{Function, NoMachine, Result, Type, Value};
+use ranchero_passes::analysis::divergence::Divergence;
 use ranchero_passes::kernarg_layout::KernargAbi;
 use ranchero_passes::table::{self, Form};
 use std::sync::Arc;
@@ -63,6 +64,14 @@ impl Unit {
     }
 }
 
+fn print_with_verdicts(func: &Function, divergence: &Divergence) -> String {
+    let verdict = |value: Value| match divergence.reason(func, value) {
+        Some(reason) => Some(format!("divergent: {reason}")),
+        None => (func[value].ty != Type::VOID).then(|| "uniform".to_owned()),
+    };
+    func.to_annotated_text(&NoMachine, &verdict)
+}
+
 impl table::Unit for Unit {
     fn function(&self) -> Option<&ranchero_ir::Function> {
         Some(&self.func)
@@ -70,7 +79,10 @@ impl table::Unit for Unit {
 
     fn print(&self, form: Form) -> String {
         match form {
-            Form::Source | Form::Legal => prepare::print(self, form),
+            Form::Source | Form::Legal => match &self.select.divergence {
+                Some(divergence) => print_with_verdicts(&self.func, divergence),
+                None => prepare::print(self, form),
+            },
             Form::Selected => select::print(self),
             Form::Machine | Form::Allocated => machine::print(self, form),
             Form::Encoded => emit::print(self),

@@ -37,7 +37,13 @@ fn write_quoted(out: &mut String, prefix: &str, name: &str) {
 
 /// Writes the name that stands for the symbol in assembly.
 pub fn write_symbol_name(out: &mut String, name: &str, linkage: Linkage) {
-    write_quoted(out, if linkage == Linkage::Private { ".L" } else { "" }, name);
+    let is_like_a_label = || ["BB", "func_end"].iter().any(|label| name.trim_start_matches('.').starts_with(label));
+    let prefix = match linkage {
+        Linkage::Private if is_like_a_label() => ".L.",
+        Linkage::Private => ".L",
+        _ => "",
+    };
+    write_quoted(out, prefix, name);
 }
 
 impl Assembly {
@@ -193,6 +199,7 @@ mod tests {
         };
         assert_eq!(written("a.b$1", Linkage::External), "a.b$1");
         assert_eq!(written("0", Linkage::Private), ".L0");
+        assert_eq!(written("BB0_1", Linkage::Private), ".L.BB0_1");
         assert_eq!(written("0", Linkage::External), "\"0\"");
         assert_eq!(written("a \"b\"\n\\", Linkage::Private), r#"".La \"b\"\n\\""#);
     }

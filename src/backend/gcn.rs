@@ -33,6 +33,7 @@ pub fn processors() -> impl Iterator<Item = &'static str> {
 #[derive(Hash)]
 pub struct Gcn {
     target: Target,
+    triple: String,
     options: ranchero_backend_gcn::Options,
     output: OutputKind,
     shows_encoding: bool,
@@ -60,6 +61,7 @@ impl Gcn {
         let Options { optimize, widen_kernel_arguments, max_vgprs, max_sgprs, output, .. } = *options;
         Ok(Gcn {
             target: Target { processor, abi },
+            triple: triple.to_owned(),
             options: ranchero_backend_gcn::Options { optimize, widen_kernel_arguments, max_vgprs, max_sgprs },
             output,
             shows_encoding: options.inspection.show_encoding,
@@ -155,11 +157,11 @@ impl Backend for Gcn {
         let programs = programs(self.target, module, &definitions)?;
         let bytes = if self.output == OutputKind::Assembly {
             let mut assembly = Assembly::default();
-            write_module(self.target, module, &programs, &mut assembly)?;
+            write_module(self.target, &self.triple, module, &programs, &mut assembly)?;
             assembly.finish().into_bytes()
         } else {
             let mut object = Object::new(self.target.elf_header());
-            write_module(self.target, module, &programs, &mut object)?;
+            write_module(self.target, &self.triple, module, &programs, &mut object)?;
             let is_loadable = self.output == OutputKind::Loadable && self.has_loadable_output();
             if is_loadable { object.into_loadable(module)? } else { object.into_relocatable()? }
         };

@@ -50,6 +50,9 @@ pub struct Compile {
     /// Print each function after every pass
     #[arg(long, help_heading = "Looking inside")]
     print_after_all: bool,
+    /// Print whether each value is uniform or divergent, and why (GCN only)
+    #[arg(long, help_heading = "Looking inside")]
+    print_divergence: bool,
     /// Write each function as it is after this pass, in place of code
     #[arg(long, value_name = "PASS", help_heading = "Looking inside")]
     stop_after: Option<String>,
@@ -107,8 +110,9 @@ impl Compile {
             FileType::Obj | FileType::Null => OutputKind::Object,
             FileType::Hsaco => OutputKind::Loadable,
         };
+        let divergence = self.print_divergence.then(|| "analyze-divergence".to_owned());
         let inspection = Inspection {
-            print_after: self.print_after.clone(),
+            print_after: self.print_after.iter().cloned().chain(divergence).collect(),
             print_after_all: self.print_after_all,
             stop_after: self.stop_after.clone(),
             time_passes: self.time_passes,

@@ -266,6 +266,7 @@ impl Snapshot {
         let (db, Request { input, configuration }) = (&self.db, request);
         let (program, inspection) = (input.program(db), &configuration.options(db).inspection);
         let started = Instant::now();
+        program.hash_functions(&self.workers);
         let Jobs { jobs, error } = queries::jobs(db, input, configuration);
         if let Some(error) = error {
             return Err(program.diagnose(error).into());

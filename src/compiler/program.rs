@@ -1,25 +1,34 @@
 //! The text that one output is made from: a module, or several joined into one.
 
-use super::link;
+use super::{Workers, link};
 use crate::fault::contain;
 use crate::hash::{Key, key_of};
 use crate::{Diagnostic, Options, backend};
 use ranchero_frontend::Source;
 use ranchero_ir::{Error, Function, Location, Module, Name, Result};
 use rustc_hash::FxHashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub struct File {
     pub name: String,
     pub source: Source,
+    /// By function. Every processor's output asks for them.
+    keys: Vec<OnceLock<Key>>,
 }
 
 impl File {
     pub fn read(name: &str, text: Arc<String>, options: &Options) -> std::result::Result<Arc<File>, Diagnostic> {
         match contain(|| Source::read_shared(text.clone(), backend::family(options))) {
-            Ok(source) => Ok(Arc::new(File { name: name.to_owned(), source })),
+            Ok(source) => {
+                let keys = vec![OnceLock::new(); source.module().functions.len()];
+                Ok(Arc::new(File { name: name.to_owned(), source, keys }))
+            }
             Err(error) => Err(Diagnostic::located(&error, name, &text)),
         }
+    }
+
+    fn key(&self, function: usize) -> Key {
+        *self.keys[function].get_or_init(|| self.source.key(function))
     }
 }
 
@@ -67,6 +76,15 @@ impl Program {
         &self.files[0].name
     }
 
+    /// Hashes the functions in parallel, which the query that needs their keys cannot do.
+    pub fn hash_functions(&self, workers: &Workers) {
+        for file in &self.files {
+            let functions = file.source.module().functions.iter().enumerate();
+            let defined: Vec<_> = functions.filter(|(_, it)| it.symbol.is_defined).map(|(index, _)| index).collect();
+            workers.map((), &defined, |(), &index| contain(|| Ok(file.key(index))).is_ok());
+        }
+    }
+
     pub fn function_text(&self, index: usize) -> FunctionText {
         let (file, index) = self.joined.as_ref().map_or((0, index), |joined| joined.origins[index]);
         let renames = self.joined.as_ref().map(|joined| joined.renames[file].clone());
@@ -75,7 +93,7 @@ impl Program {
         let names = header.references.iter().chain([&header.symbol.name]);
         let used: Vec<_> =
             renames.iter().flat_map(|all| names.clone().filter_map(|name| all.get_key_value(name))).collect();
-        let key = if used.is_empty() { file.source.key(index) } else { key_of(&(file.source.key(index), used)) };
+        let key = if used.is_empty() { file.key(index) } else { key_of(&(file.key(index), used)) };
         FunctionText { key, file: file.clone(), index, renames }
     }
 

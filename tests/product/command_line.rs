@@ -176,6 +176,13 @@ fn passes_can_be_printed_timed_and_stopped_at() {
 }
 
 #[test]
+fn divergence_is_printed_with_its_reasons() {
+    let (_, _, stderr) = ranchero(folder().path(), "compile saxpy.ll -filetype=null --print-divergence");
+    let verdict = |op: &str| stderr.lines().find(|line| line.contains(op)).unwrap_or_else(|| panic!("{stderr}"));
+    assert!(verdict("workgroup_id").ends_with("uniform") && verdict("workitem_id").contains("divergent: "), "{stderr}");
+}
+
+#[test]
 fn bisect_names_the_pass_and_the_rule_that_change_a_result() {
     let folder = folder();
     let report = |arguments: &str| ranchero(folder.path(), &format!("bisect {arguments} -mcpu=gfx900")).1;

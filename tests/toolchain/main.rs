@@ -46,8 +46,15 @@ fn exported(folder: &Path, flag: &str, file: &str) -> Vec<String> {
 fn llvm_mc_makes_our_object_of_our_assembly() {
     let folder = tempdir().unwrap();
     let folder = folder.path();
-    let hsa =
-        [("gfx700", 4), ("tonga", 5), ("gfx810", 5), ("gfx900", 6), ("gfx906:sramecc+:xnack-", 5), ("gfx9-generic", 6)];
+    let hsa = [
+        ("gfx600", 5),
+        ("gfx700", 4),
+        ("tonga", 5),
+        ("gfx810", 5),
+        ("gfx900", 6),
+        ("gfx906:sramecc+:xnack-", 5),
+        ("gfx9-generic", 6),
+    ];
     let mut cases: Vec<_> = hsa.map(|(processor, version)| ("amdgcn-amd-amdhsa", processor, version, MODULE)).into();
     for triple in ["amdgcn-mesa-mesa3d", "amdgcn-amd-amdpal", "amdgcn--"] {
         cases.extend(

@@ -34,13 +34,16 @@ pub struct Target {
 
 impl Target {
     /// The triple and the processor, as in `amdgcn-amd-amdhsa--gfx906:xnack-`. Only `amdhsa` names settings.
-    pub fn id(&self) -> String {
-        match self.abi {
-            Abi::Hsa(_) => format!("amdgcn-amd-amdhsa--{}", self.processor.target_id()),
-            Abi::Mesa => format!("amdgcn-mesa-mesa3d--{}", self.processor.name),
-            Abi::Pal => format!("amdgcn-amd-amdpal--{}", self.processor.name),
-            Abi::Bare => format!("amdgcn-unknown-unknown--{}", self.processor.name),
-        }
+    pub fn id(&self, triple: &str) -> String {
+        let (system, processor) = match self.abi {
+            Abi::Hsa(_) => ("amdhsa", self.processor.target_id()),
+            Abi::Mesa => ("mesa3d", self.processor.name.to_owned()),
+            Abi::Pal => ("amdpal", self.processor.name.to_owned()),
+            Abi::Bare => ("unknown", self.processor.name.to_owned()),
+        };
+        let vendor = triple.split('-').nth(1).filter(|vendor| matches!(*vendor, "amd" | "mesa")).unwrap_or("unknown");
+        let environment = triple.split('-').nth(3).filter(|word| word.chars().all(|c| c.is_ascii_alphanumeric()));
+        format!("amdgcn-{vendor}-{system}-{}-{processor}", environment.unwrap_or_default())
     }
 
     pub fn elf_header(&self) -> Header {

@@ -46,14 +46,14 @@ fn loads_in_order_are_waited_for_one_by_one() {
         "gfx900",
         text,
         expect![[r#"
-          global_load_dword v1, v0, s[0:1]
-          global_load_dword v2, v0, s[2:3]
-          s_waitcnt vmcnt(1)
-          global_store_dword v0, v1, s[0:1]
-          s_waitcnt vmcnt(1)
-          v_mov_b32_e32 v3, v2
-          s_endpgm
-    "#]],
+              global_load_dword v1, v0, s[0:1]
+              global_load_dword v2, v0, s[2:3]
+              s_waitcnt vmcnt(1)
+              global_store_dword v0, v1, s[0:1]
+              s_waitcnt vmcnt(1)
+              v_mov_b32_e32 v3, v2
+              s_endpgm
+        "#]],
     );
 }
 
@@ -65,16 +65,16 @@ fn scalar_loads_put_lds_reads_out_of_order() {
         "gfx900",
         text,
         expect![[r#"
-          ds_read_b32 v1, v0
-          ds_read_b32 v2, v0
-          s_waitcnt lgkmcnt(1)
-          v_mov_b32_e32 v3, v1
-          s_load_dword s2, s[0:1], 0x0
-          ds_read_b32 v4, v0
-          s_waitcnt lgkmcnt(0)
-          v_mov_b32_e32 v3, v2
-          s_endpgm
-    "#]],
+              ds_read_b32 v1, v0
+              ds_read_b32 v2, v0
+              s_waitcnt lgkmcnt(1)
+              v_mov_b32_e32 v3, v1
+              s_load_dword s2, s[0:1], 0x0
+              ds_read_b32 v4, v0
+              s_waitcnt lgkmcnt(0)
+              v_mov_b32_e32 v3, v2
+              s_endpgm
+        "#]],
     );
 }
 
@@ -124,11 +124,11 @@ fn a_fence_waits_only_for_what_is_outstanding() {
         "gfx900",
         text,
         expect![[r#"
-          ds_write_b32 v0, v1
-          s_waitcnt lgkmcnt(0)
-          s_barrier
-          s_endpgm
-    "#]],
+              ds_write_b32 v0, v1
+              s_waitcnt lgkmcnt(0)
+              s_barrier
+              s_endpgm
+        "#]],
     );
 }
 
@@ -149,6 +149,21 @@ fn gfx6_stores_hold_their_data_and_scalar_loads_corrupt_vccz() {
           s_mov_b64 vcc, vcc
           s_cbranch_vccz .LBB0_1
         .LBB0_1:
+          s_endpgm
+    "#]],
+    );
+}
+
+#[test]
+fn an_indexed_move_may_read_any_register() {
+    let text = "ds_read_b32 v3, v0 | v_movrels_b32 v0, v1 | s_endpgm";
+    check(
+        "gfx803",
+        text,
+        expect![[r#"
+          ds_read_b32 v3, v0
+          s_waitcnt lgkmcnt(0)
+          v_movrels_b32_e32 v0, v1
           s_endpgm
     "#]],
     );
@@ -182,20 +197,20 @@ fn a_clause_that_overwrites_its_address_is_broken_under_xnack() {
         "gfx900",
         text,
         expect![[r#"
-          s_load_dword s2, s[0:1], 0x0
-          s_nop 0
-          s_load_dword s0, s[0:1], 0x4
-          s_endpgm
-    "#]],
+              s_load_dword s2, s[0:1], 0x0
+              s_nop 0
+              s_load_dword s0, s[0:1], 0x4
+              s_endpgm
+        "#]],
     );
     check(
         "gfx900:xnack-",
         text,
         expect![[r#"
-          s_load_dword s2, s[0:1], 0x0
-          s_load_dword s0, s[0:1], 0x4
-          s_endpgm
-    "#]],
+              s_load_dword s2, s[0:1], 0x0
+              s_load_dword s0, s[0:1], 0x4
+              s_endpgm
+        "#]],
     );
 }
 
@@ -207,15 +222,15 @@ fn nothing_is_outstanding_across_a_call_or_a_return() {
         "gfx900",
         text,
         expect![[r#"
-          s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
-          global_load_dword v1, v0, s[0:1]
-          s_swappc_b64 s[30:31], s[4:5]
-          ds_read_b32 v0, v1
-          v_readlane_b32 s34, v40, 0
-          s_waitcnt lgkmcnt(0)
-          s_nop 1
-          s_setpc_b64 s[30:31]
-    "#]],
+              s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
+              global_load_dword v1, v0, s[0:1]
+              s_swappc_b64 s[30:31], s[4:5]
+              ds_read_b32 v0, v1
+              v_readlane_b32 s34, v40, 0
+              s_waitcnt lgkmcnt(0)
+              s_nop 1
+              s_setpc_b64 s[30:31]
+        "#]],
     );
 }
 

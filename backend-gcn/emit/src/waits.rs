@@ -71,7 +71,10 @@ impl Outstanding {
 
     fn is_in_order(&self, counter: Counter) -> bool {
         let events = self.events & counter.events();
-        events.bits().count_ones() <= 1 && events != Events::SMEM && !self.has_flat[counter as usize]
+        // Exports of colours, positions and parameters go different ways.
+        events.bits().count_ones() <= 1
+            && !events.intersects(Events::SMEM | Events::EXPORT)
+            && !self.has_flat[counter as usize]
     }
 
     /// Tightens `wait` for the claims on `register` that `conflicts` accepts.
@@ -172,6 +175,17 @@ fn needed_by_opcode(opcode: Opcode) -> Wait {
         Opcode::S_SETPC_B64 | Opcode::S_BARRIER => Wait::ALL,
         // The message may tell the hardware that the shader's output is in memory.
         Opcode::S_SENDMSG | Opcode::S_SENDMSGHALT => Wait { vm: 0, ..Wait::NONE },
+        // The handler reads the queue's address from registers that the instruction does not name.
+        Opcode::S_TRAP => Wait { lgkm: 0, ..Wait::NONE },
+        // These reach registers by an index that is not known here.
+        Opcode::V_MOVRELS_B32
+        | Opcode::V_MOVRELD_B32
+        | Opcode::V_MOVRELSD_B32
+        | Opcode::S_MOVRELS_B32
+        | Opcode::S_MOVRELS_B64
+        | Opcode::S_MOVRELD_B32
+        | Opcode::S_MOVRELD_B64
+        | Opcode::S_SET_GPR_IDX_ON => Wait::ALL,
         _ => Wait::NONE,
     }
 }

@@ -2,7 +2,6 @@
 
 use rmp::encode::{self, ByteBuf};
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::fmt::Write;
 
 /// Maps are written in the order of their keys, as an assembler writes them.
@@ -16,14 +15,22 @@ pub enum Node<'a> {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Map<'a>(BTreeMap<Node<'a>, Node<'a>>);
+pub struct Map<'a>(Vec<(Node<'a>, Node<'a>)>);
 
 impl<'a> Map<'a> {
+    #[inline]
     pub fn with(mut self, key: impl Into<Node<'a>>, value: impl Into<Node<'a>>) -> Self {
-        self.0.insert(key.into(), value.into());
+        let key = key.into();
+        // Keys mostly come in order, so the search from the end is short.
+        let at = self.0.iter().rposition(|(other, _)| *other < key).map_or(0, |before| before + 1);
+        match self.0.get_mut(at).filter(|(other, _)| *other == key) {
+            Some((_, old)) => *old = value.into(),
+            None => self.0.insert(at, (key, value.into())),
+        }
         self
     }
 
+    #[inline]
     pub fn with_some(self, key: &'a str, value: Option<impl Into<Node<'a>>>) -> Self {
         value.into_iter().fold(self, |map, value| map.with(key, value))
     }
@@ -88,6 +95,7 @@ impl Node<'_> {
             Node::Bool(value) => _ = write!(out, "{value}"),
             Node::Text(text) => write_yaml_text(out, text),
             Node::List(items) if items.is_empty() => out.push_str("[]"),
+            Node::Map(Map(entries)) if entries.is_empty() => out.push_str(" {}"),
             Node::List(items) => {
                 for item in items {
                     _ = write!(out, "\n{:indent$}- ", "");

@@ -2,17 +2,17 @@
 
 use super::Program;
 use super::document::{Map, Node};
-use crate::{Inputs, Target};
+use crate::Inputs;
 use ranchero_gcn_isa::Features;
 use ranchero_ir::{AddressSpace, ArgumentInfo, CallingConvention, Module, Param, ParamFlags};
 
-pub fn document<'a>(target: Target, version: u8, module: &'a Module, programs: &[Program<'a>]) -> Node<'a> {
+pub fn document<'a>(target_id: String, version: u8, module: &'a Module, programs: &[Program<'a>]) -> Node<'a> {
     let kernels = programs.iter().filter(|program| program.convention() == CallingConvention::Kernel);
     let formats: Vec<Node> = module.printf_formats.iter().map(|format| format.as_str().into()).collect();
     Map::default()
         .with("amdhsa.kernels", kernels.map(|program| kernel(version, module, program).into()).collect::<Vec<_>>())
         .with_some("amdhsa.printf", (!formats.is_empty()).then_some(formats))
-        .with("amdhsa.target", target.id())
+        .with("amdhsa.target", target_id)
         .with("amdhsa.version", [1, if version == 4 { 1 } else { 2 }])
         .into()
 }

@@ -43,10 +43,17 @@ pub fn programs<'a>(target: Target, module: &Module, definitions: &'a [Definitio
     definitions.iter().zip(usages).map(|(definition, usage)| Program::new(target, definition, usage)).collect()
 }
 
-pub fn write_module(target: Target, module: &Module, programs: &[Program], out: &mut dyn Stream) -> Result<()> {
+pub fn write_module(
+    target: Target,
+    triple: &str,
+    module: &Module,
+    programs: &[Program],
+    out: &mut dyn Stream,
+) -> Result<()> {
+    let id = target.id(triple);
     if let Some(text) = out.text() {
         if matches!(target.abi, Abi::Hsa(_) | Abi::Pal) {
-            _ = writeln!(text, "\t.amdgcn_target \"{}\"", target.id());
+            _ = writeln!(text, "\t.amdgcn_target \"{id}\"");
         }
         if let Abi::Hsa(version) = target.abi {
             _ = writeln!(text, "\t.amdhsa_code_object_version {version}");
@@ -64,13 +71,13 @@ pub fn write_module(target: Target, module: &Module, programs: &[Program], out: 
 
     if let Abi::Hsa(version) = target.abi {
         out.section(&Section::new(".note", SectionKind::LoadedNote));
-        write_metadata(out, "amdgpu_metadata", &hsa_metadata::document(target, version, module, programs));
+        write_metadata(out, "amdgpu_metadata", &hsa_metadata::document(id, version, module, programs));
         return Ok(());
     }
     out.section(&Section::new(".note", SectionKind::Note));
     match out.text() {
-        Some(text) => _ = writeln!(text, "\t.amd_amdgpu_isa \"{}\"", target.id()),
-        None => write_note(out, "AMD", NT_AMD_HSA_ISA_NAME, target.id().as_bytes()),
+        Some(text) => _ = writeln!(text, "\t.amd_amdgpu_isa \"{id}\""),
+        None => write_note(out, "AMD", NT_AMD_HSA_ISA_NAME, id.as_bytes()),
     }
     if target.abi == Abi::Pal && !programs.is_empty() {
         write_metadata(out, "amdgpu_pal_metadata", &register_settings::pal_document(programs));

@@ -24,6 +24,13 @@ impl<'a> Program<'a> {
             let message = format!("`{name}` needs {bytes} bytes of stack, and the limit is {MAX_SCRATCH_BYTES}");
             return Err(Error::new(header.location, message));
         }
+        let processor = &target.processor;
+        let sgprs = usage.sgprs + processor.extra_sgprs(usage.uses_vcc, usage.uses_flat_scratch);
+        if sgprs > processor.max_sgprs(1) && header.signature.convention.is_entry() {
+            let (name, limit) = (&header.symbol.name, processor.max_sgprs(1));
+            let message = format!("`{name}` and its callees need {sgprs} SGPRs, and the limit is {limit}");
+            return Err(Error::new(header.location, message));
+        }
         Ok(Program { target, definition, usage })
     }
 
@@ -57,7 +64,10 @@ impl<'a> Program<'a> {
         if processor.has(Features::SGPR_INIT_BUG) {
             return processor.addressable_sgprs();
         }
-        self.usage.sgprs + processor.extra_sgprs(self.usage.uses_vcc, self.usage.uses_flat_scratch)
+        // An assembler reserves flat scratch in a descriptor unless told not to, and on gfx6 it cannot be told.
+        let is_reserved_anyway = self.target.abi.is_hsa() && !self.target.has_flat_scratch() && self.usage.sgprs <= 100;
+        self.usage.sgprs
+            + processor.extra_sgprs(self.usage.uses_vcc, self.usage.uses_flat_scratch || is_reserved_anyway)
     }
 
     pub fn scratch_bytes(&self) -> u32 {

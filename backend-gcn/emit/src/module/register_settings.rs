@@ -78,7 +78,7 @@ pub fn pal_document<'a>(programs: &[Program<'a>]) -> Node<'a> {
     }
     let pipeline = Map::default()
         .with_some(".hardware_stages", stages.non_empty())
-        .with_some(".registers", registers.non_empty())
+        .with(".registers", registers)
         .with_some(".shader_functions", functions.non_empty());
     Map::default().with("amdpal.pipelines", vec![pipeline.into()]).into()
 }
