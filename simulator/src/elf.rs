@@ -12,6 +12,9 @@ use object::{
 const GCN_BASE: u64 = (1 << 32) - 0x1000;
 /// Symbols that the object does not define get addresses from here, where there is no memory.
 const UNDEFINED_BASE: u64 = GCN_BASE + (1 << 30);
+/// Where GCN's scratch memory is. Code that has no descriptor for it in registers asks the loader.
+pub const SCRATCH_ADDRESS: u64 = (1 << 35) - 256;
+pub const SCRATCH_SWIZZLE_BIT: u32 = 1 << 31;
 const MAX_SECTION_BYTES: u64 = 1 << 28;
 
 pub struct Section {
@@ -160,6 +163,8 @@ fn load<Header: FileHeader<Endian = LittleEndian>>(bytes: &[u8]) -> Result<Objec
     let address_of = |symbol: &object::read::elf::ElfSymbol<Header>| match symbol.section() {
         SymbolSection::Section(index) => origins.get(index.0).map_or(0, |origin| origin.wrapping_add(symbol.address())),
         SymbolSection::Absolute => symbol.address(),
+        _ if symbol.name() == Ok("SCRATCH_RSRC_DWORD0") => SCRATCH_ADDRESS & 0xffff_ffff,
+        _ if symbol.name() == Ok("SCRATCH_RSRC_DWORD1") => SCRATCH_ADDRESS >> 32 | u64::from(SCRATCH_SWIZZLE_BIT),
         _ if symbol.is_weak() => 0,
         _ => UNDEFINED_BASE + 0x100 * symbol.index().0 as u64,
     };

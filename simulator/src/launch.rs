@@ -1,5 +1,6 @@
 //! Launch files: which kernel to run, on what grid and arguments, and what to expect of it.
 
+use crate::graphics::{ImageAttributes, Sampler, Shader};
 use crate::{Element, Fault, Tolerance};
 use ranchero_ir::meaning::{from_f64, to_f64};
 use ranchero_ir::{Type, sign_extend};
@@ -39,6 +40,10 @@ pub struct Launch {
     pub stack: u32,
     #[serde(default)]
     pub image_layout: ImageLayout,
+    pub shader: Option<Shader>,
+    /// The instructions after which it is stopped, since it may never end.
+    #[serde(default = "default_limit")]
+    pub limit: u64,
     /// Processors that it does not apply to.
     #[serde(default)]
     pub skip: Vec<String>,
@@ -50,6 +55,10 @@ fn one() -> u32 {
 
 fn ones() -> [u32; 3] {
     [1; 3]
+}
+
+fn default_limit() -> u64 {
+    crate::INSTRUCTION_LIMIT
 }
 
 fn default_stack() -> u32 {
@@ -77,16 +86,11 @@ pub enum Argument {
     Null,
     /// An R600 image, of which a kernel can only ask the attributes.
     Image(ImageAttributes),
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ImageAttributes {
-    pub width: u32,
-    pub height: u32,
-    pub depth: u32,
-    pub channel_data_type: u32,
-    pub channel_order: u32,
+    /// The last three are GCN's. A kernel gets the address of their descriptor, and a shader the descriptor itself.
+    Texels(Contents, ImageAttributes),
+    Sampler(Sampler),
+    /// A buffer with the stride of its records, which is zero for a raw one.
+    Resource(Contents, u32),
 }
 
 /// Where an R600 kernel finds the attributes of its images.
@@ -108,6 +112,8 @@ struct ArgumentText {
     local: Option<u32>,
     null: Option<bool>,
     image: Option<ImageAttributes>,
+    sampler: Option<Sampler>,
+    stride: Option<u32>,
     count: Option<usize>,
     #[serde(default)]
     data: Vec<Value>,
@@ -139,26 +145,40 @@ impl TryFrom<ArgumentText> for Argument {
 
     fn try_from(text: ArgumentText) -> Result<Argument, Fault> {
         let given = text.data.len().max(text.expect.len());
-        match (text.buffer, text.value, text.local, text.null, text.image) {
-            (Some(element), None, None, None, None) => {
-                Ok(Argument::Buffer(text.contents(element, text.count.unwrap_or(given))?))
-            }
-            (None, Some(_), None, None, None) if given == 0 => Err("a `value` needs `data`".into()),
-            (None, Some(element), None, None, None) => {
-                Ok(Argument::Value(element, text.contents(element, if given == 3 { 4 } else { given })?.bytes))
-            }
-            (None, None, Some(bytes), None, None) => Ok(Argument::Local(bytes)),
-            (None, None, None, Some(true), None) => Ok(Argument::Null),
-            (None, None, None, None, Some(attributes)) => Ok(Argument::Image(attributes)),
-            _ => Err("an argument is one of `buffer`, `value`, `local`, `null` and `image`".into()),
+        let is_memory = text.buffer.is_some() || text.image.is_some();
+        let kinds =
+            [is_memory, text.value.is_some(), text.local.is_some(), text.null == Some(true), text.sampler.is_some()];
+        if kinds.into_iter().filter(|&is_given| is_given).count() != 1 {
+            return Err("an argument is one of `buffer`, `value`, `local`, `null`, `image` and `sampler`".into());
         }
+        let buffer = |element| text.contents(element, text.count.unwrap_or(given));
+        Ok(match text {
+            ArgumentText { buffer: Some(element), image: Some(image), .. } => {
+                Argument::Texels(text.contents(element, image.element_count()?)?, image)
+            }
+            ArgumentText { stride: Some(0x4000..), .. } => return Err("a `stride` must be below 16384".into()),
+            ArgumentText { buffer: Some(element), stride: Some(stride), .. } => {
+                Argument::Resource(buffer(element)?, stride)
+            }
+            ArgumentText { buffer: Some(element), .. } => Argument::Buffer(buffer(element)?),
+            ArgumentText { value: Some(_), .. } if given == 0 => return Err("a `value` needs `data`".into()),
+            ArgumentText { value: Some(element), .. } => {
+                Argument::Value(element, text.contents(element, if given == 3 { 4 } else { given })?.bytes)
+            }
+            ArgumentText { local: Some(bytes), .. } => Argument::Local(bytes),
+            ArgumentText { image: Some(attributes), .. } => Argument::Image(attributes),
+            ArgumentText { sampler: Some(sampler), .. } => Argument::Sampler(sampler),
+            _ => Argument::Null,
+        })
     }
 }
 
 impl Argument {
     pub fn contents(&self) -> Option<&Contents> {
         match self {
-            Argument::Buffer(contents) => Some(contents),
+            Argument::Buffer(contents) | Argument::Texels(contents, _) | Argument::Resource(contents, _) => {
+                Some(contents)
+            }
             _ => None,
         }
     }
@@ -195,7 +215,7 @@ impl LaunchFile {
 }
 
 /// The explicit arguments as a kernel sees them.
-pub struct PackedArguments {
+pub(crate) struct PackedArguments {
     /// One entry for each argument.
     pub values: Vec<Vec<u8>>,
     /// The LDS of a group: the kernel's own, then the launch's.
@@ -228,7 +248,7 @@ impl Launch {
     }
 
     /// `addresses` has an entry for each argument.
-    pub fn pack_arguments(&self, addresses: &[u64], pointer_bytes: usize, static_lds: u32) -> PackedArguments {
+    pub(crate) fn pack_arguments(&self, addresses: &[u64], pointer_bytes: usize, static_lds: u32) -> PackedArguments {
         let mut lds_bytes = static_lds.saturating_add(self.dynamic_local);
         let value = |(argument, address): (&Argument, &u64)| match argument {
             Argument::Value(_, bytes) => bytes.clone(),

@@ -6,13 +6,15 @@
 mod element;
 mod elf;
 mod gcn;
+mod graphics;
 mod launch;
 mod memory;
 mod outcome;
 mod r600;
 
 pub use element::{Element, Tolerance};
-pub use launch::{Argument, Contents, ImageAttributes, ImageLayout, Launch, LaunchFile};
+pub use graphics::{Addressing, Export, Filter, ImageAttributes, Sampler, Shader};
+pub use launch::{Argument, Contents, ImageLayout, Launch, LaunchFile};
 pub use outcome::{Cost, Outcome};
 
 use elf::Object;
@@ -21,7 +23,7 @@ use memory::Memory;
 /// What is wrong with a file, or what a kernel did wrong.
 pub type Fault = String;
 
-/// A launch is stopped after this many instructions, since it may never end.
+/// The default of [`Launch::limit`].
 pub const INSTRUCTION_LIMIT: u64 = 500_000_000;
 
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
@@ -50,11 +52,12 @@ impl Program {
         // An R600 kernel reads its code's section through a buffer of its own.
         memory.add_sections(&self.object, |section| !(section.is_code && self.object.is_r600()));
         let addresses = memory.add_arguments(&launch.arguments);
+        let mut exports = Vec::new();
         let result = launch.check_grid().and_then(|()| match self.object.is_r600() {
             true => r600::run(&self.object, launch, &mut memory, &addresses),
-            false => gcn::run(&self.object, launch, &mut memory, &addresses),
+            false => gcn::run(&self.object, launch, &mut memory, &addresses, &mut exports),
         });
-        Outcome::new(launch, result, &memory, &addresses)
+        Outcome { exports, ..Outcome::new(launch, result, &memory, &addresses) }
     }
 
     /// Runs the launches that do not skip this object's processor.

@@ -47,22 +47,25 @@ impl Memory {
         } else {
             (end + (1 << 36)).next_multiple_of(1 << 36) - 256
         };
-        self.regions.push(Region { name, address, bytes, is_writable });
+        self.insert(Region { name, address, bytes, is_writable });
         address
+    }
+
+    pub fn insert(&mut self, region: Region) {
+        self.regions.insert(self.index_at(region.address).map_or(0, |index| index + 1), region);
     }
 
     /// Adds the object's loaded sections that `include` picks, at their own addresses.
     pub fn add_sections(&mut self, object: &Object, include: impl Fn(&Section) -> bool) {
         for section in object.sections.iter().filter(|it| it.is_loaded && !it.bytes.is_empty() && include(it)) {
             let Section { name, address, bytes, is_writable, .. } = section;
-            self.regions.push(Region {
+            self.insert(Region {
                 name: name.clone(),
                 address: *address,
                 bytes: bytes.clone(),
                 is_writable: *is_writable,
             });
         }
-        self.regions.sort_by_key(|region| region.address);
     }
 
     /// Adds the arguments that have contents, and gives an address for each argument: zero for the others.

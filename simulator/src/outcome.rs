@@ -1,7 +1,7 @@
 //! What a launch left in its buffers and what it cost, or what went wrong.
 
 use crate::memory::Memory;
-use crate::{Contents, Fault, Launch};
+use crate::{Contents, Export, Fault, Launch};
 use serde_json::{Map, json};
 use std::fmt;
 
@@ -17,6 +17,8 @@ pub struct Outcome {
     pub name: String,
     /// The final bytes, with the index of their argument. After a fault there are none.
     pub buffers: Vec<(usize, Vec<u8>)>,
+    /// What a shader exported and returned, in order.
+    pub exports: Vec<Export>,
     pub cost: Cost,
     /// A fault, or the first value that is not as expected.
     pub error: Option<Fault>,
@@ -45,9 +47,12 @@ impl Outcome {
         }
         let buffers: Map<_, _> =
             self.buffers.iter().map(|(index, bytes)| (index.to_string(), hex::encode(bytes).into())).collect();
+        let exports: Vec<_> =
+            self.exports.iter().map(|export| json!({"name": export.name, "lanes": export.lanes})).collect();
+        let exports = if exports.is_empty() { String::new() } else { format!(r#", "exports": {}"#, json!(exports)) };
         let Cost { instructions, cycles } = self.cost;
         format!(
-            r#"{{"name": {name}, "buffers": {}, "instructions": {instructions}, "cycles": {cycles}}}"#,
+            r#"{{"name": {name}, "buffers": {}{exports}, "instructions": {instructions}, "cycles": {cycles}}}"#,
             json!(buffers)
         )
     }

@@ -5,6 +5,7 @@ use super::code::Step;
 use super::lanes::LANE_COUNT;
 use super::wave::{PRIVATE_APERTURE, SHARED_APERTURE, Wave, each_lane};
 use crate::Fault;
+use crate::elf::SCRATCH_ADDRESS;
 use crate::memory::{from_bytes, to_bytes};
 use ranchero_gcn_isa::{Events, Field, Format, Generation, Inst, Opcode, Operand, Properties, Register};
 use ranchero_ir::sign_extend;
@@ -72,7 +73,7 @@ impl Machine<'_> {
         is_write: bool,
     ) -> Result<(), Fault> {
         let Place::Swizzled { base, mut offset, element_bytes, stride } = place else { return Ok(()) };
-        let is_scratch = base.abs_diff(self.scratch_address) < 1 << 34;
+        let is_scratch = base.abs_diff(SCRATCH_ADDRESS) < 1 << 34;
         while !bytes.is_empty() {
             let (element, within) = (offset / element_bytes, offset % element_bytes);
             let address = base.wrapping_add(u64::from(element) * u64::from(stride) + u64::from(within));
@@ -226,7 +227,7 @@ impl Machine<'_> {
         let base = if self.processor.generation >= Generation::Gfx9 {
             register
         } else {
-            self.scratch_address + (register >> 32 << 8)
+            SCRATCH_ADDRESS + (register >> 32 << 8)
         };
         if base != wave.scratch.start {
             return Err("reaches scratch, but `flat_scratch` is not set up for this wave".into());

@@ -1,11 +1,13 @@
 //! Accesses through a buffer descriptor: its range check, its stride and its swizzling.
 
+use super::Machine;
 use super::access::{Place, atomic_data};
 use super::code::Step;
+use super::texel::{IDENTITY_SELECTORS, TexelFormat};
 use super::wave::{Wave, each_lane};
-use super::{Machine, unsupported};
 use crate::Fault;
-use ranchero_gcn_isa::{Field, Generation, Inst, Properties};
+use crate::elf::{SCRATCH_ADDRESS, SCRATCH_SWIZZLE_BIT};
+use ranchero_gcn_isa::{Field, Format, Generation, Inst, Properties};
 
 struct Descriptor {
     base: u64,
@@ -17,13 +19,17 @@ struct Descriptor {
     format: u32,
 }
 
-const SWIZZLE_BIT: u32 = 1 << 31;
 const ADD_LANE_BIT: u32 = 1 << 23;
 
 /// The descriptor of scratch memory, in which the dwords of 64 lanes are interleaved.
-pub fn scratch_descriptor(address: u64, generation: Generation) -> [u32; 4] {
+pub fn scratch_descriptor(generation: Generation) -> [u32; 4] {
     let dword_elements = if generation < Generation::Gfx9 { 1 << 19 } else { 0 };
-    [address as u32, (address >> 32) as u32 | SWIZZLE_BIT, u32::MAX, dword_elements | 3 << 21 | ADD_LANE_BIT]
+    [
+        SCRATCH_ADDRESS as u32,
+        (SCRATCH_ADDRESS >> 32) as u32 | SCRATCH_SWIZZLE_BIT,
+        u32::MAX,
+        dword_elements | 3 << 21 | ADD_LANE_BIT,
+    ]
 }
 
 impl Descriptor {
@@ -34,7 +40,7 @@ impl Descriptor {
             stride: high >> 16 & 0x3fff,
             records,
             adds_lane: control & ADD_LANE_BIT != 0,
-            swizzle: (high & SWIZZLE_BIT != 0).then_some((element_bytes, 8 << (control >> 21 & 3))),
+            swizzle: (high & SCRATCH_SWIZZLE_BIT != 0).then_some((element_bytes, 8 << (control >> 21 & 3))),
             format: control >> 15 & 15,
         }
     }
@@ -46,17 +52,27 @@ impl Machine<'_> {
         let first = usize::from(opcode.has(Properties::STORE | Properties::ATOMIC));
         let Ok(words) = wave.scalar_words(inst.sources[first + 1]).try_into() else { return Ok(()) };
         let descriptor = Descriptor::new(words, self.processor.generation);
-        if opcode.has(Properties::FORMATTED) {
-            return Err(unsupported());
-        } else if descriptor.format == 0 && !descriptor.adds_lane && wave.exec() != 0 {
+        if descriptor.format == 0 && !descriptor.adds_lane && wave.exec() != 0 {
             return Err("has a descriptor with no data format, which the hardware takes for unbound".into());
         }
-        let data = atomic_data(inst);
+        let format = match opcode.format() {
+            Format::Mtbuf => Some((inst.get(Field::FORMAT) & 15, inst.get(Field::FORMAT) >> 4, IDENTITY_SELECTORS)),
+            _ => opcode.has(Properties::FORMATTED).then_some((descriptor.format, words[3] >> 12 & 7, words[3] & 0xfff)),
+        };
+        let format = format.map(|(data, number, selectors)| TexelFormat::new(data, number, selectors)).transpose()?;
+        let (data, channel_mask) = (atomic_data(inst), (1 << (opcode.access_bytes() / 4)) - 1);
         for lane in each_lane(wave.exec()) {
             let place = self.buffer_place(wave, inst, &descriptor, first, lane)?;
-            self.access(wave, step, lane, place, data, inst.results[0])?;
-            if let Some(result) = inst.results[0].filter(|_| inst.has(Field::TFE)) {
-                *wave.dword(result, usize::from(result.count) - 1, lane) = 0;
+            match &format {
+                None => self.access(wave, step, lane, place, data, inst.results[0])?,
+                Some(format) if opcode.has(Properties::LOAD) => {
+                    let channels = self.read_texel(wave, place, format)?;
+                    self.write_channels(wave, inst, lane, format, channels, channel_mask);
+                }
+                Some(format) => {
+                    let texel = format.encode(self.read_channels(wave, inst, lane, format, channel_mask));
+                    self.transfer(wave, place, &mut texel.to_le_bytes()[..format.bytes()], true)?;
+                }
             }
         }
         Ok(())

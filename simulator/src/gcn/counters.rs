@@ -4,7 +4,7 @@
 
 use super::code::Step;
 use crate::Fault;
-use ranchero_gcn_isa::{Counter, Events, Format, Processor, RegisterSet, Wait};
+use ranchero_gcn_isa::{Counter, Events, Format, Processor, Register, RegisterSet, Wait};
 
 /// The model's latencies, in cycles.
 fn latency(event: Events) -> u64 {
@@ -75,6 +75,10 @@ impl Counters {
             }
         }
         Ok(())
+    }
+
+    pub fn is_unwritten(&self, register: Register) -> bool {
+        self.unwritten.overlaps(register)
     }
 
     pub fn has(&self, event: Events) -> bool {

@@ -1,12 +1,14 @@
 //! What the runtime and the hardware set up for a kernel: its arguments, the dispatch packet and the first registers.
 
 use super::buffer::scratch_descriptor;
+use super::descriptor::descriptor_of;
 use super::kernel::{Abi, Kernel};
 use super::lanes::LANE_COUNT;
 use super::metadata::Parameter;
 use super::wave::{PRIVATE_APERTURE, SHARED_APERTURE, Wave, fill_with_garbage};
+use crate::elf::SCRATCH_ADDRESS;
 use crate::launch::PackedArguments;
-use crate::memory::{Memory, to_bytes};
+use crate::memory::{Memory, Region, to_bytes};
 use crate::{Fault, Launch};
 use ranchero_gcn_isa::Generation;
 use ranchero_ir::low_bits;
@@ -18,7 +20,6 @@ pub struct Dispatch<'a> {
     launch: &'a Launch,
     user_sgprs: Vec<u32>,
     pub lds_bytes: usize,
-    pub scratch_address: u64,
     wave_scratch_bytes: u64,
 }
 
@@ -40,7 +41,14 @@ impl<'a> Dispatch<'a> {
         memory: &mut Memory,
         addresses: &[u64],
     ) -> Result<Dispatch<'a>, Fault> {
-        let arguments = launch.pack_arguments(addresses, 8, kernel.lds_bytes);
+        let mut pointers = addresses.to_vec();
+        for (index, (argument, pointer)) in launch.arguments.iter().zip(&mut pointers).enumerate() {
+            if let Some(words) = descriptor_of(argument, *pointer)? {
+                let fields = words.iter().enumerate().map(|(index, &word)| (4 * index, 4, word.into()));
+                *pointer = memory.add(format!("the descriptor of argument {index}"), record(64, fields), false);
+            }
+        }
+        let arguments = launch.pack_arguments(&pointers, 8, kernel.lds_bytes);
         let stack = if kernel.has_dynamic_stack { launch.stack } else { 0 };
         let private_bytes = (u64::from(kernel.private_bytes) + u64::from(stack)).next_multiple_of(4);
         if arguments.lds_bytes > kernel.processor.lds_bytes() {
@@ -50,7 +58,8 @@ impl<'a> Dispatch<'a> {
         }
         let wave_scratch_bytes = private_bytes * LANE_COUNT as u64;
         let wave_count = u64::from(launch.local.iter().product::<u32>()).div_ceil(LANE_COUNT as u64);
-        let scratch_address = memory.add("scratch".into(), vec![0; (wave_scratch_bytes * wave_count) as usize], true);
+        let bytes = vec![0; (wave_scratch_bytes * wave_count) as usize];
+        memory.insert(Region { name: "scratch".into(), address: SCRATCH_ADDRESS, bytes, is_writable: true });
         let apertures = [(0x40, 4, SHARED_APERTURE.into()), (0x44, 4, PRIVATE_APERTURE.into())];
         let queue = memory.add("the queue".into(), record(256, apertures), false);
         let kernarg =
@@ -68,12 +77,12 @@ impl<'a> Dispatch<'a> {
 
         let generation = kernel.processor.generation;
         let user_sgprs = [
-            scratch_descriptor(scratch_address, generation).to_vec(),
+            scratch_descriptor(generation).to_vec(),
             split(packet),
             split(queue),
             split(kernarg),
             split(0),
-            if generation >= Generation::Gfx9 { split(scratch_address) } else { vec![0, private_bytes as u32] },
+            if generation >= Generation::Gfx9 { split(SCRATCH_ADDRESS) } else { vec![0, private_bytes as u32] },
             vec![private_bytes as u32],
         ];
         let enabled = user_sgprs.into_iter().enumerate().filter(|(bit, _)| kernel.user_sgprs >> bit & 1 != 0);
@@ -86,7 +95,7 @@ impl<'a> Dispatch<'a> {
             ));
         }
         let lds_bytes = arguments.lds_bytes.next_multiple_of(4) as usize;
-        Ok(Dispatch { kernel, launch, user_sgprs, lds_bytes, scratch_address, wave_scratch_bytes })
+        Ok(Dispatch { kernel, launch, user_sgprs, lds_bytes, wave_scratch_bytes })
     }
 
     pub fn start_group(&self, group: [u32; 3], memory: &mut Memory) -> Vec<Wave> {
@@ -96,10 +105,11 @@ impl<'a> Dispatch<'a> {
         let wave_count = item_count.div_ceil(LANE_COUNT as u32);
         let start_wave = |index: u32| {
             let (first_item, scratch_offset) = (index * LANE_COUNT as u32, u64::from(index) * self.wave_scratch_bytes);
-            let start = self.scratch_address + scratch_offset;
+            let start = SCRATCH_ADDRESS + scratch_offset;
             memory.write(start, self.wave_scratch_bytes as usize).into_iter().for_each(fill_with_garbage);
             // Without its enable bit a wave gets no scratch, whatever size the kernel asks for.
-            let scratch = start..start + self.wave_scratch_bytes * u64::from(enables & 1);
+            let scratch =
+                start..start + self.wave_scratch_bytes * u64::from(enables & 1 != 0 || launch.shader.is_some());
             let mut wave =
                 Wave::new(kernel.entry, kernel.mode(), kernel.vgpr_count(), low_bits(item_count - first_item), scratch);
             wave.scalars[..self.user_sgprs.len()].copy_from_slice(&self.user_sgprs);

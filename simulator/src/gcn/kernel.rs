@@ -9,12 +9,15 @@ use ranchero_gcn_isa::Processor;
 const OS_AMDHSA: u8 = 64;
 const HSA_KERNEL_SYMBOL: u8 = 10;
 const FUNCTION_SYMBOL: u8 = 2;
+/// Where a function that is launched by itself returns to.
+const RETURN_ADDRESS: u64 = 0x7777_0000_0000;
 
 /// The registers of `.AMDGPU.config`.
 const COMPUTE_RSRC1: u32 = 0xb848;
 const COMPUTE_RSRC2: u32 = 0xb84c;
 const COMPUTE_SCRATCH: u32 = 0xb860;
 const SHADER_SCRATCH: u32 = 0x286e8;
+const PIXEL_INPUT_ADDRESSES: u32 = 0x286d0;
 /// The last pair of every function's list.
 const SPILLED_VGPRS: u32 = 8;
 
@@ -30,6 +33,10 @@ pub struct Kernel {
     pub processor: Processor,
     pub abi: Abi,
     pub entry: u64,
+    /// Where a shader's code ends.
+    pub end: u64,
+    /// One bit for each input that a pixel shader has registers for.
+    pub pixel_inputs: Option<u32>,
     pub resources: [u32; 2],
     /// Bits for the user SGPRs, from the private segment buffer to the private segment size.
     pub user_sgprs: u32,
@@ -42,11 +49,36 @@ pub struct Kernel {
     pub parameters: Option<Vec<Parameter>>,
 }
 
+fn processor_of(object: &Object) -> Result<Processor, Fault> {
+    Processor::from_elf_flags(object.flags, object.os_abi == OS_AMDHSA)
+        .ok_or("the object's processor is not supported".into())
+}
+
 impl Kernel {
+    /// A function declares nothing, so it gets every register, a dynamic stack, and the default mode.
+    pub fn callable(object: &Object, name: &str) -> Result<Kernel, Fault> {
+        const ALL_REGISTERS_AND_DEFAULT_MODE: u32 = 63 | 15 << 6 | 0xf0 << 12 | 1 << 21 | 1 << 23;
+        let symbol = object.symbol(name).ok_or_else(|| format!("the object has no function `{name}`"))?;
+        Ok(Kernel {
+            processor: processor_of(object)?,
+            abi: Abi::Bare,
+            entry: symbol.address,
+            end: RETURN_ADDRESS,
+            pixel_inputs: None,
+            resources: [ALL_REGISTERS_AND_DEFAULT_MODE, 0],
+            user_sgprs: 0,
+            lds_bytes: 0,
+            private_bytes: 0,
+            has_dynamic_stack: true,
+            kernarg_bytes: 0,
+            allows_unaligned: object.os_abi == OS_AMDHSA,
+            parameters: None,
+        })
+    }
+
     pub fn find(object: &Object, name: &str) -> Result<Kernel, Fault> {
         let is_hsa = object.os_abi == OS_AMDHSA;
-        let processor =
-            Processor::from_elf_flags(object.flags, is_hsa).ok_or("the object's processor is not supported")?;
+        let processor = processor_of(object)?;
         let symbol = object.symbol(&if is_hsa { format!("{name}.kd") } else { name.to_owned() });
         let symbol = symbol.ok_or_else(|| format!("the object has no kernel `{name}`"))?;
         let abi = if is_hsa {
@@ -64,6 +96,8 @@ impl Kernel {
             processor,
             abi,
             entry: symbol.address.wrapping_add(u64::from(word(16)) | u64::from(word(20)) << 32),
+            end: symbol.address.wrapping_add(symbol.size),
+            pixel_inputs: None,
             resources: [word(48), word(52)],
             user_sgprs: word(56) & 0x7f,
             lds_bytes: word(if is_hsa { 0 } else { 64 }),
@@ -98,6 +132,7 @@ impl Kernel {
         self.resources = [value(COMPUTE_RSRC1).unwrap_or(list[0].1), value(COMPUTE_RSRC2).unwrap_or(0)];
         self.private_bytes = (value(COMPUTE_SCRATCH).or(value(SHADER_SCRATCH)).unwrap_or(0) >> 12 & 0x1fff) * 16;
         self.lds_bytes = (self.resources[1] >> 15 & 0x1ff) * (self.processor.lds_bytes() / 128);
+        self.pixel_inputs = value(PIXEL_INPUT_ADDRESSES);
         self.user_sgprs = if self.user_sgpr_count() >= 2 { 1 << 3 } else { 0 };
         Ok(())
     }

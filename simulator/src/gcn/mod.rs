@@ -2,22 +2,28 @@
 
 mod access;
 mod buffer;
+mod channels;
 mod code;
 mod control;
 mod counters;
 mod cross_lane;
+mod descriptor;
 mod dispatch;
+mod image;
 mod kernel;
 mod lanes;
 mod lds;
 mod metadata;
+mod sampler;
 mod scalar;
+mod shader;
+mod texel;
 mod vector;
 mod wave;
 
 use crate::elf::Object;
 use crate::memory::Memory;
-use crate::{Cost, Fault, INSTRUCTION_LIMIT, Launch};
+use crate::{Cost, Export, Fault, Launch, Shader};
 use code::{Code, Step};
 use dispatch::Dispatch;
 use kernel::Kernel;
@@ -34,15 +40,25 @@ struct Machine<'a> {
     memory: &'a mut Memory,
     lds: Vec<u8>,
     gds: Vec<u8>,
-    /// Where the scratch memory of the group's first wave is.
-    scratch_address: u64,
+    shader: Option<&'a Shader>,
+    exports: &'a mut Vec<Export>,
     /// The terms of the formula being evaluated.
     terms: Vec<lanes::Lanes>,
     cost: Cost,
+    limit: u64,
 }
 
-pub fn run(object: &Object, launch: &Launch, memory: &mut Memory, addresses: &[u64]) -> Result<Cost, Fault> {
-    let kernel = Kernel::find(object, &launch.kernel)?;
+pub fn run(
+    object: &Object,
+    launch: &Launch,
+    memory: &mut Memory,
+    addresses: &[u64],
+    exports: &mut Vec<Export>,
+) -> Result<Cost, Fault> {
+    let kernel = match &launch.shader {
+        Some(shader) if shader.callable => Kernel::callable(object, &launch.kernel)?,
+        _ => Kernel::find(object, &launch.kernel)?,
+    };
     let dispatch = Dispatch::new(&kernel, launch, memory, addresses)?;
     let mut code = Code::new(object, &kernel);
     let mut machine = Machine {
@@ -51,14 +67,19 @@ pub fn run(object: &Object, launch: &Launch, memory: &mut Memory, addresses: &[u
         memory,
         lds: vec![0; dispatch.lds_bytes],
         gds: Vec::new(),
-        scratch_address: dispatch.scratch_address,
+        shader: launch.shader.as_ref(),
+        exports,
         terms: Vec::new(),
         cost: Cost::default(),
+        limit: launch.limit,
     };
     let [x_count, y_count, z_count] = launch.group_counts();
     for group in (0..z_count).flat_map(|z| (0..y_count).flat_map(move |y| (0..x_count).map(move |x| [x, y, z]))) {
         wave::fill_with_garbage(&mut machine.lds);
         let mut waves = dispatch.start_group(group, machine.memory);
+        if let Some(shader) = &launch.shader {
+            waves.iter_mut().try_for_each(|wave| shader::load_registers(wave, &kernel, launch, shader, addresses))?;
+        }
         machine.run_group(&mut waves, &mut code)?;
     }
     Ok(machine.cost)
@@ -85,11 +106,14 @@ impl Machine<'_> {
         let end = self.cost.instructions + TIME_SLICE;
         while wave.state == State::Running && self.cost.instructions < end {
             let address = wave.pc;
+            if let Some(shader) = self.shader.filter(|_| address == self.kernel.end) {
+                return self.return_from_shader(wave, shader);
+            }
             let step = code.fetch(address)?;
             self.cost.instructions += 1;
-            let result = match self.cost.instructions {
-                ..=INSTRUCTION_LIMIT => self.issue(wave, step),
-                _ => Err(format!("is where the launch was stopped, after {INSTRUCTION_LIMIT} instructions")),
+            let result = match self.cost.instructions <= self.limit {
+                true => self.issue(wave, step),
+                false => Err(format!("is where the launch was stopped, after {} instructions", self.limit)),
             };
             result.map_err(|fault| code.describe_fault(address, &fault))?;
         }
@@ -114,10 +138,10 @@ impl Machine<'_> {
             Unit::Lds => self.data_share(wave, step)?,
             Unit::Vmem => match inst.opcode.format() {
                 Format::Mubuf | Format::Mtbuf => self.buffer(wave, step)?,
-                Format::Mimg => return Err(unsupported()),
+                Format::Mimg => self.image(wave, step)?,
                 _ => events = self.flat(wave, step)?,
             },
-            Unit::Export => return Err(unsupported()),
+            Unit::Export => self.export(wave, inst),
         }
         wave.track_vccz(step, &self.processor);
         if events != Events::empty() {

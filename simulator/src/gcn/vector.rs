@@ -48,6 +48,7 @@ impl Machine<'_> {
             Opcode::V_MOVRELS_B32 => 0b0001,
             Opcode::V_MOVRELD_B32 => 0b1000,
             Opcode::V_MOVRELSD_B32 => 0b1001,
+            opcode if opcode.has(Properties::INTERPOLATES) => return self.interpolate(wave, &step.inst),
             opcode if opcode.format() == Format::Vop3p => return dot_product(wave, &step.inst),
             _ => return Err(unsupported()),
         };

@@ -56,7 +56,9 @@ fn constant_buffer(launch: &Launch, mut packed: PackedArguments) -> Vec<u8> {
     let mut implicit = vec![launch.dimensions];
     implicit.extend(launch.offset.map(|offset| offset as u32));
     for (index, argument) in launch.arguments.iter().enumerate().rev() {
-        if let &Argument::Image(ImageAttributes { width, height, depth, channel_data_type, channel_order }) = argument {
+        if let &Argument::Image(ImageAttributes { width, height, depth, channel_data_type, channel_order, .. }) =
+            argument
+        {
             let attributes = [width, height, depth, channel_data_type, channel_order];
             match launch.image_layout {
                 ImageLayout::Implicit => drop(implicit.splice(4..4, attributes)),

@@ -1,0 +1,5 @@
+mod harness;
+mod images;
+mod launch_files;
+mod strictness;
+mod waves;
