@@ -37,6 +37,13 @@ pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
     into_text(&path.to_string_lossy(), fs::read(path).map_err(|error| Diagnostic::io("read", path, error))?)
 }
 
+/// The files among the paths, and the `.ll` files in the folders.
+pub fn modules_in(paths: &[std::path::PathBuf]) -> Result<Vec<std::path::PathBuf>, Diagnostic> {
+    let mut errors = Vec::new();
+    let modules = crate::build::expand(paths, &mut errors);
+    errors.into_iter().next().map_or(Ok(modules), Err)
+}
+
 pub fn read_rules(path: &Path) -> Result<RuleFile, Diagnostic> {
     Ok(RuleFile { name: path.to_string_lossy().into_owned().into(), text: read_text(path)?.into() })
 }
@@ -70,7 +77,7 @@ pub fn remove_stale(path: &Path) {
 }
 
 /// Runs `write`, and again after making the folder of `path` if that was missing.
-pub(crate) fn in_new_folder<T>(path: &Path, write: impl Fn() -> io::Result<T>) -> io::Result<T> {
+pub fn in_new_folder<T>(path: &Path, write: impl Fn() -> io::Result<T>) -> io::Result<T> {
     write().or_else(|error| match path.parent() {
         Some(folder) if error.kind() == io::ErrorKind::NotFound => fs::create_dir_all(folder).and_then(|()| write()),
         _ => Err(error),

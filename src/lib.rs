@@ -24,6 +24,7 @@
 //! # Ok::<(), ranchero::Diagnostics>(())
 //! ```
 
+pub mod authoring;
 mod backend;
 mod bisect;
 mod build;
@@ -32,6 +33,7 @@ mod compiler;
 mod diagnostic;
 mod fault;
 pub mod files;
+mod golden;
 mod hash;
 mod options;
 
@@ -42,5 +44,6 @@ pub use cache::{Cache, CacheStats, DEFAULT_CACHE_BYTES};
 pub use compiler::{Compiler, Executed, KernelReport, Output, Stage};
 pub use diagnostic::{Diagnostic, Diagnostics, Place};
 pub use fault::silence_contained_panics;
-pub use options::{Inspection, Options, OutputKind};
+pub use golden::Golden;
+pub use options::{Inspection, Options, OutputKind, RuleTrust};
 pub use ranchero_rules::RuleFile;

@@ -16,6 +16,14 @@ pub enum OutputKind {
     Loadable,
 }
 
+/// What happens to the user's rules before they are used.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum RuleTrust {
+    /// They are tested, and a wrong one is an error. With a folder, each is tested only once.
+    Checked(Option<std::path::PathBuf>),
+    Trusted,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
     /// Such as `amdgcn-amd-amdhsa`. The module's, if left out.
@@ -38,6 +46,7 @@ pub struct Options {
     pub skipped_passes: Vec<String>,
     /// Rules that are tried before the built-in ones.
     pub rule_files: Vec<RuleFile>,
+    pub rule_trust: RuleTrust,
     pub disabled_rules: Vec<String>,
     pub inspection: Inspection,
 }
@@ -57,6 +66,7 @@ impl Default for Options {
             max_sgprs: None,
             skipped_passes: Vec::new(),
             rule_files: Vec::new(),
+            rule_trust: RuleTrust::Checked(None),
             disabled_rules: Vec::new(),
             inspection: Inspection::default(),
         }
@@ -88,6 +98,7 @@ impl Options {
         words.extend(self.max_sgprs.map(|count| format!("--max-sgprs={count}")));
         words.extend(self.skipped_passes.iter().map(|pass| format!("--skip-pass={pass}")));
         words.extend(self.rule_files.iter().map(|file| format!("--rules={}", file.name)));
+        words.extend((self.rule_trust == RuleTrust::Trusted).then(|| "--trust-rules".to_owned()));
         words.extend(self.disabled_rules.iter().map(|rule| format!("--disable-rule={rule}")));
         words.iter().map(|word| shlex::try_quote(word).unwrap_or_default()).collect::<Vec<_>>().join(" ")
     }

@@ -75,6 +75,10 @@ impl Unit {
 }
 
 impl table::Unit for Unit {
+    fn function(&self) -> Option<&ranchero_ir::Function> {
+        Some(&self.func)
+    }
+
     fn print(&self, form: Form) -> String {
         match form {
             Form::Source => self.func.to_text(&NoMachine),

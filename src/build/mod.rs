@@ -10,6 +10,7 @@ mod stamps;
 mod summary;
 
 pub use project::Project;
+pub(crate) use project::expand;
 
 use crate::compiler::RuleSet;
 use crate::hash::{Key, key_of};

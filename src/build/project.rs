@@ -155,7 +155,7 @@ impl Project {
 }
 
 /// A path that ends in `.ll` is taken for a file without asking the file system.
-fn expand(inputs: &[PathBuf], errors: &mut Vec<Diagnostic>) -> Vec<PathBuf> {
+pub(crate) fn expand(inputs: &[PathBuf], errors: &mut Vec<Diagnostic>) -> Vec<PathBuf> {
     let is_ir = |path: &Path| path.extension().is_some_and(|extension| extension == "ll");
     let mut paths = Vec::new();
     for input in inputs {

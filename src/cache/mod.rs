@@ -74,7 +74,7 @@ fn list(folder: &Path) -> Vec<Listed> {
 }
 
 /// Stands for the running executable: its build ID where the linker gave it one, and else all its bytes.
-fn compiler_key() -> io::Result<Key> {
+pub(crate) fn compiler_key() -> io::Result<Key> {
     let running = Path::new("/proc/self/exe");
     let path = if running.exists() { running.to_owned() } else { std::env::current_exe()? };
     let reader = object::ReadCache::new(fs::File::open(&path)?);

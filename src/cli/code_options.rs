@@ -1,7 +1,8 @@
 //! The options that decide the code, which every command that compiles has in common.
 
+use super::terminal::cache_folder;
 use clap::{Args, ValueEnum};
-use ranchero::{Diagnostic, Options, files};
+use ranchero::{Diagnostic, Options, RuleTrust, files};
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -45,6 +46,9 @@ pub struct CodeOptions {
     /// Load rules beside the built-in ones
     #[arg(long, value_name = "FILE")]
     pub rules: Vec<PathBuf>,
+    /// Load those rules without testing them
+    #[arg(long)]
+    trust_rules: bool,
     /// Turn a rule off
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     disable_rule: Vec<String>,
@@ -72,6 +76,7 @@ impl CodeOptions {
         options.max_sgprs = self.max_sgprs.or(options.max_sgprs);
         options.skipped_passes.extend_from_slice(&self.skip_pass);
         options.inspection.verify |= self.verify_machineinstrs;
+        options.rule_trust = if self.trust_rules { RuleTrust::Trusted } else { RuleTrust::Checked(cache_folder()) };
         options.disabled_rules.extend_from_slice(&self.disable_rule);
         options
     }

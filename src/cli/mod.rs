@@ -4,10 +4,14 @@ mod bisect;
 mod build;
 mod code_options;
 mod compile;
+mod explain;
 mod kernel_table;
 mod llc_spelling;
+mod rules;
+mod rules_check;
 mod run;
 mod terminal;
+mod test;
 mod watch;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -48,6 +52,14 @@ enum Command {
     Run(run::Run),
     /// Name the first optional pass or rule that changes a launch's result
     Bisect(bisect::Bisect),
+    /// Check, prove and list rules, and see what they do to a library
+    #[command(subcommand)]
+    Rules(rules::Rules),
+    /// Show where a function's instructions came from, or why a rule did not fire
+    Explain(explain::Explain),
+    /// Run golden tests
+    #[command(after_help = test::EXAMPLES)]
+    Test(test::Test),
     /// List the processors
     Processors,
     /// Print a script that completes commands in a shell
@@ -60,7 +72,9 @@ fn arguments() -> Vec<OsString> {
     let program = given.next().unwrap_or_default();
     let is_llc = Path::new(&program).file_stem().and_then(|stem| stem.to_str()?.split('-').next()) == Some("llc");
     let command = if is_llc { Some("compile".into()) } else { given.next() };
-    let takes_llc_spelling = command.as_ref().is_some_and(|it| it == "compile" || it == "build" || it == "bisect");
+    let takes_llc_spelling = command
+        .as_ref()
+        .is_some_and(|it| ["compile", "build", "bisect", "explain", "test"].iter().any(|name| it == name));
     let rest = if takes_llc_spelling { llc_spelling::translate(given) } else { given.collect() };
     ["ranchero".into()].into_iter().chain(command).chain(rest).collect()
 }
@@ -79,6 +93,9 @@ pub fn main() -> ExitCode {
         Command::Cache(cache) => cache.run(),
         Command::Run(run) => run.run(),
         Command::Bisect(bisect) => bisect.run(),
+        Command::Rules(rules) => rules.run(),
+        Command::Explain(explain) => explain.run(),
+        Command::Test(test) => test.run(),
         Command::Processors => list_processors(),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -2,6 +2,7 @@
 
 use ranchero::{Diagnostic, Diagnostics};
 use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
 
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), Diagnostic> {
     let mut out = io::stdout().lock();
@@ -14,9 +15,34 @@ pub fn print_error_text(text: &str) {
     _ = io::stderr().write_all(text.as_bytes());
 }
 
+fn setting(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Where verdicts on rules, proofs and the code that `rules impact` compares with are kept.
+pub fn cache_folder() -> Option<PathBuf> {
+    let usual = || {
+        setting("XDG_CACHE_HOME").or_else(|| setting("LOCALAPPDATA")).or_else(|| Some(setting("HOME")?.join(".cache")))
+    };
+    setting("RANCHERO_CACHE").or_else(|| Some(usual()?.join("ranchero")))
+}
+
+fn takes_colour(stream: impl IsTerminal) -> bool {
+    (stream.is_terminal() || setting("CLICOLOR_FORCE").is_some()) && setting("NO_COLOR").is_none()
+}
+
+/// A unified diff of two named texts, coloured if it is for a standard output that takes colour.
+pub fn diff([(old_name, old), (new_name, new)]: [(&str, &str); 2], is_for_output: bool) -> String {
+    let plain = similar::TextDiff::from_lines(old, new).unified_diff().header(old_name, new_name).to_string();
+    let paint = |line: &str| match ['-', '+', '@'].iter().position(|&mark| line.starts_with(mark)) {
+        Some(kind) => format!("\x1b[{}m{line}\x1b[0m\n", [31, 32, 36][kind]),
+        None => format!("{line}\n"),
+    };
+    if is_for_output && takes_colour(io::stdout()) { plain.lines().map(paint).collect() } else { plain }
+}
+
 pub fn report(Diagnostics(diagnostics): &Diagnostics) {
-    let is_declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    let with_colour = io::stderr().is_terminal() && !is_declined;
+    let with_colour = takes_colour(io::stderr());
     for diagnostic in diagnostics {
         print_error_text(&format!("{}\n", diagnostic.render(with_colour)));
     }

@@ -1,9 +1,10 @@
 //! A processor's rules with the user's, and the means to tell whose code an edit to them can change.
 
+use crate::authoring::{admit, diagnose};
 use crate::backend::Backend;
 use crate::hash::{Key, key_from, key_of};
 use crate::{Diagnostic, Options};
-use ranchero_rules::{BucketId, Library, RuleError};
+use ranchero_rules::{BucketId, Library};
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -13,10 +14,6 @@ pub struct RuleSet {
     /// Stands for the user's rule files and the disabled rules.
     pub key: Key,
     bucket_keys: Mutex<FxHashMap<BucketId, Key>>,
-}
-
-fn diagnose(RuleError { file, error }: RuleError) -> Diagnostic {
-    Diagnostic::located(&error, &file.name, &file.text)
 }
 
 impl RuleSet {
@@ -30,14 +27,17 @@ impl RuleSet {
             let all = backend.rules(rule_files, &[]).map_err(diagnose)?;
             let exists = |name: &&String| (0..all.rules().len() as u32).any(|rule| all.name(rule) == *name);
             if let Some(name) = disabled_rules.iter().find(|name| !exists(name)) {
-                return Err(Diagnostic::new(format!("there is no rule named `{name}` for {}", backend.processor())));
+                let near =
+                    ranchero_rule_check::text::closest(name, (0..all.rules().len() as u32).map(|rule| all.name(rule)));
+                let notes = near.map(|other| format!("did you mean `{other}`?")).into_iter().collect();
+                return Err(Diagnostic {
+                    notes,
+                    ..Diagnostic::new(format!("there is no rule named `{name}` for {}", backend.processor()))
+                });
             }
         }
         let library = backend.rules(rule_files, disabled_rules).map_err(diagnose)?;
-        // Built-in rules are compiled when they are first needed, but a mistake in the user's should show at once.
-        for (rule, _) in (0..).zip(library.rules()).filter(|(_, source)| source.file < rule_files.len()) {
-            library.compile(rule, None, &mut Vec::new()).map_err(diagnose)?;
-        }
+        admit(backend, options, &library)?;
         Ok(RuleSet { library: Arc::new(library), key: RuleSet::key_of(options), bucket_keys: Mutex::default() })
     }
 
