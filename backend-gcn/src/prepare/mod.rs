@@ -6,7 +6,7 @@ use crate::{Unit, divergence_sources};
 use limits::Limits;
 use ranchero_gcn_isa::Features;
 use ranchero_ir::{CallingConvention, Function, NoMachine, Op, Result};
-use ranchero_passes::analysis::divergence::Sources;
+use ranchero_passes::analysis::divergence::{Divergence, Sources};
 use ranchero_passes::analysis::pressure::Registers;
 use ranchero_passes::improve::{self, MergeLimits, Speculation};
 use ranchero_passes::kernarg_layout::KernargLayout;
@@ -88,26 +88,24 @@ pub const PASSES: &[Pass<Unit>] = &[
         unit.select.divergence = Some(prepare_divergent_flow::run(&mut unit.func, divergence_sources::classify));
         Ok(())
     }),
-    Pass::optional("shorten-products", Form::Legal, |unit| {
-        unit.select.divergence.iter().for_each(|divergence| improve::shorten_products(&mut unit.func, divergence));
-        Ok(())
-    }),
+    Pass::optional("shorten-products", Form::Legal, |unit| with_divergence(unit, improve::shorten_products)),
     Pass::optional("hoist-invariants", Form::Legal, |unit| {
-        unit.select
-            .divergence
-            .iter()
-            .for_each(|divergence| improve::hoist_invariants(&mut unit.func, divergence, PLENTY));
-        Ok(())
+        with_divergence(unit, |func, lanes| {
+            improve::hoist_invariants(func, &lanes.loops, &|value| lanes.is_uniform(value), PLENTY)
+        })
     }),
     Pass::optional("sink-to-uses", Form::Legal, |unit| {
-        unit.select.divergence.iter().for_each(|divergence| improve::sink_to_uses(&mut unit.func, divergence));
-        Ok(())
+        with_divergence(unit, |func, lanes| {
+            improve::sink_to_uses(func, &lanes.loops, &|value| lanes.is_uniform(value), VGPRS_FOR_LATENCY)
+        })
     }),
 ];
 
 const SPECULATION: Speculation = Speculation { instructions: 6, selects: 2 };
 /// So many registers leave room for every wave that a SIMD can hold.
 const PLENTY: Registers = Registers { scalar: 64, vector: 16 };
+/// Four waves still fit.
+const VGPRS_FOR_LATENCY: i32 = 60;
 /// How many VGPRs a function's indexed arrays may take.
 const INDEXED_DWORDS: u32 = 64;
 
@@ -119,6 +117,11 @@ pub struct State {
 
 fn limits(unit: &Unit) -> Limits {
     Limits { processor: unit.target.processor, flat_may_be_private: !unit.prepare.has_no_stack }
+}
+
+fn with_divergence(unit: &mut Unit, pass: fn(&mut Function, &Divergence)) -> Result<()> {
+    unit.select.divergence.iter().for_each(|divergence| pass(&mut unit.func, divergence));
+    Ok(())
 }
 
 fn inline_calls(unit: &mut Unit) -> Result<()> {

@@ -1,10 +1,12 @@
 //! An estimate of how many registers are live at each place, before instructions are selected. Each value counts
 //! from its definition to its last use in the layout, which keeps each loop's blocks together.
 
-use super::divergence::Divergence;
-use super::loops::Loop;
+use super::loops::{Loop, Loops};
 use cranelift_entity::SecondaryMap;
 use ranchero_ir::{Block, Function, Op, Type, Value};
+
+/// Whether all lanes agree on a value. A target without scalar registers says that they never do.
+pub type IsUniform<'a> = &'a dyn Fn(Value) -> bool;
 
 /// Dwords in scalar and in vector registers.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -51,8 +53,7 @@ pub struct Lifetimes {
 }
 
 impl Lifetimes {
-    pub fn new(func: &Function, divergence: &Divergence) -> Self {
-        let loops = &divergence.loops;
+    pub fn new(func: &Function, loops: &Loops, is_uniform: IsUniform) -> Self {
         let mut this = Lifetimes {
             sizes: func.value_table(Registers::default()),
             homes: func.defining_blocks(),
@@ -73,7 +74,7 @@ impl Lifetimes {
         }
         for &block in &func.layout {
             for (now, &value) in (this.block_starts[block]..).zip(&func[block].insts) {
-                this.sizes[value] = this.size(func, divergence, value);
+                this.sizes[value] = this.size(func, value, is_uniform(value));
                 let inst = &func[value];
                 for (index, &arg) in inst.args.iter().enumerate().filter(|(_, arg)| !func[**arg].op.is_floating()) {
                     let user = if inst.op == Op::PHI { func[block].predecessors[index] } else { block };
@@ -93,9 +94,9 @@ impl Lifetimes {
     }
 
     /// There is no scalar float arithmetic, so a uniform value computed from floats is in a vector register too.
-    fn size(&self, func: &Function, divergence: &Divergence, value: Value) -> Registers {
+    fn size(&self, func: &Function, value: Value, is_uniform: bool) -> Registers {
         let inst = &func[value];
-        let (dwords, is_uniform) = (inst.ty.dword_count() as i32, divergence.is_uniform(value));
+        let dwords = inst.ty.dword_count() as i32;
         let computes_floats = inst.ty.is_float() && inst.op != Op::LOAD && !is_free(inst.op);
         if inst.ty == Type::I1 {
             Registers { scalar: 2, vector: 0 }

@@ -1,9 +1,8 @@
 //! Moves computations that are the same in every round of a loop in front of it, as far as there are registers to
 //! hold their results. The input's own invariants are out already; these come from expanding operations.
 
-use crate::analysis::divergence::Divergence;
 use crate::analysis::loops::{Loop, Loops};
-use crate::analysis::pressure::{Lifetimes, Registers, is_free};
+use crate::analysis::pressure::{IsUniform, Lifetimes, Registers, is_free};
 use cranelift_entity::SecondaryMap;
 use ranchero_ir::{Block, Function, Op, Value};
 
@@ -11,8 +10,7 @@ use ranchero_ir::{Block, Function, Op, Value};
 const ALWAYS_WORTH: u32 = 4;
 
 /// Each loop has a preheader. Up to `plenty` registers cost nothing.
-pub fn hoist_invariants(func: &mut Function, divergence: &Divergence, plenty: Registers) {
-    let loops = &divergence.loops;
+pub fn hoist_invariants(func: &mut Function, loops: &Loops, is_uniform: IsUniform, plenty: Registers) {
     if loops.is_empty() {
         return;
     }
@@ -24,7 +22,7 @@ pub fn hoist_invariants(func: &mut Function, divergence: &Divergence, plenty: Re
     for this in loops.loops.keys() {
         let invariants = hoister.find_invariants(func, this, &own_blocks[this]);
         if invariants.iter().any(|&value| hoister.weights[value] > Some(0)) {
-            hoister.room.get_or_insert_with(|| Room::new(func, divergence, plenty));
+            hoister.room.get_or_insert_with(|| Room::new(func, loops, is_uniform, plenty));
             hoister.hoist(func, this, &own_blocks[this], &invariants);
         }
         invariants.iter().for_each(|&value| hoister.weights[value] = None);
@@ -38,8 +36,8 @@ struct Room {
 }
 
 impl Room {
-    fn new(func: &Function, divergence: &Divergence, plenty: Registers) -> Self {
-        let (lifetimes, loops) = (Lifetimes::new(func, divergence), &divergence.loops);
+    fn new(func: &Function, loops: &Loops, is_uniform: IsUniform, plenty: Registers) -> Self {
+        let lifetimes = Lifetimes::new(func, loops, is_uniform);
         let (peaks, mut loop_peaks) = (lifetimes.peaks(func), SecondaryMap::<Loop, Registers>::new());
         for &block in &func.layout {
             loops

@@ -31,7 +31,9 @@ pub fn simplify_control_flow(func: &mut Function, speculation: Speculation) {
     let mut has_changed = false;
     // Inner conditionals come later in the layout, and must go first.
     for position in (0..func.layout.len()).rev() {
-        has_changed |= convert_to_selects(func, func.layout[position], speculation, &mut replacements);
+        let block = func.layout[position];
+        has_changed |=
+            convert_to_selects(func, block, speculation, &mut replacements) || empty_one_arm(func, block, speculation);
     }
     for position in 0..func.layout.len() {
         let block = func.layout[position];
@@ -171,5 +173,19 @@ fn convert_to_selects(func: &mut Function, head: Block, limits: Speculation, rep
     if func[join].insts.len() <= 4 * limits.instructions as usize + 4 {
         absorb_successor(func, head, replacements);
     }
+    true
+}
+
+/// Moves the cheap arm of a diamond in front of the branch, which leaves one arm to run or to skip.
+fn empty_one_arm(func: &mut Function, head: Block, limits: Speculation) -> bool {
+    let [then, otherwise] = func[head].successors[..] else { return false };
+    let is_cheap = |[this, other]: &[Block; 2]| {
+        arm(func, *this, limits.instructions / 2).is_some_and(|(_, join)| {
+            join != *other && func[*this].insts.len() > 1 && func[*other].successors[..] == [join]
+        })
+    };
+    let Some([cheap, _]) = [[then, otherwise], [otherwise, then]].into_iter().find(is_cheap) else { return false };
+    let body = before_terminator(func, cheap, |b| std::mem::take(&mut b.func[cheap].insts));
+    before_terminator(func, head, |b| b.func[head].insts.extend(body));
     true
 }

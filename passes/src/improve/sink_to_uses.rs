@@ -1,13 +1,16 @@
 //! Moves each computation down to the nearest block that holds or dominates all its uses, within its loop, unless its
 //! operands would then occupy more registers on the way than its result does. Paths without a use then skip it.
 
-use crate::analysis::divergence::Divergence;
-use crate::analysis::pressure::{Lifetimes, Registers};
+use crate::analysis::loops::Loops;
+use crate::analysis::pressure::{IsUniform, Lifetimes, Registers};
 use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
-use ranchero_ir::{Block, Dominators, Function, Op, Value};
+use ranchero_ir::{AddressSpace, Block, Dominators, Function, Op, Value};
+use std::ops::Range;
 
 /// How far the operands that could come along are followed.
 const DEEPEST: u32 = 4;
+/// In blocks.
+const FARTHEST_FOR_LATENCY: usize = 256;
 /// A vector register is worth this many scalar ones.
 const VECTOR_WORTH: i32 = 4;
 
@@ -15,12 +18,15 @@ fn worth(registers: Registers) -> i32 {
     VECTOR_WORTH * registers.vector + registers.scalar
 }
 
-pub fn sink_to_uses(func: &mut Function, divergence: &Divergence) {
+/// To let loads overlap, it lets up to `for_latency` vector registers be live.
+pub fn sink_to_uses(func: &mut Function, loops: &Loops, is_uniform: IsUniform, for_latency: i32) {
     if func.layout.len() == 1 {
         return;
     }
-    let (dominators, loops) = (Dominators::new(func), &divergence.loops);
-    let mut sinker = Sinker { lifetimes: Lifetimes::new(func, divergence), uses: func.use_counts() };
+    let dominators = Dominators::new(func);
+    let lifetimes = Lifetimes::new(func, loops, is_uniform);
+    let overlap = Overlap::new(func, &lifetimes, for_latency);
+    let mut sinker = Sinker { lifetimes, uses: func.use_counts(), overlap };
     let mut targets: SecondaryMap<Value, PackedOption<Block>> = func.value_table(None.into());
     let note_use = |targets: &mut SecondaryMap<Value, PackedOption<Block>>, value: Value, block: Block| {
         targets[value] = Some(match targets[value].expand() {
@@ -49,7 +55,7 @@ pub fn sink_to_uses(func: &mut Function, divergence: &Divergence) {
             }
             if home != block
                 && loops.innermost(home) == loops.innermost(block)
-                && sinker.sink_if_cheap(func, value, home)
+                && sinker.sink_if_cheap(func, value, home, position..dominators.position(home))
             {
                 arrivals[home].push(value);
             } else {
@@ -78,12 +84,55 @@ fn is_movable(func: &Function, value: Value) -> bool {
 struct Sinker {
     lifetimes: Lifetimes,
     uses: SecondaryMap<Value, u32>,
+    overlap: Overlap,
+}
+
+/// What it takes to put off the first use of a load until later blocks have started their own.
+struct Overlap {
+    /// Whether each value is a load from far memory, or is computed from one that nothing has waited for earlier.
+    is_awaited: SecondaryMap<Value, bool>,
+    /// By place in the layout: how many such loads come before the block, and the registers that it has to spare.
+    loads_before: Vec<u32>,
+    spare: Vec<i32>,
+}
+
+impl Overlap {
+    fn new(func: &Function, lifetimes: &Lifetimes, limit: i32) -> Self {
+        let is_far_load = |value: Value| {
+            func[value].op == Op::LOAD
+                && func.access(value).space != AddressSpace::LOCAL
+                && lifetimes.sizes[value].vector > 0
+        };
+        let (mut is_awaited, mut loads_before, mut loads) = (func.value_table(false), Vec::new(), 0);
+        for &block in &func.layout {
+            loads_before.push(loads);
+            for &value in &func[block].insts {
+                let is_fresh =
+                    |&arg: &Value| is_awaited[arg] && (func[value].op == Op::PHI || lifetimes.homes[arg] == block);
+                is_awaited[value] = is_far_load(value) || func[value].args.iter().any(is_fresh);
+                loads += u32::from(is_far_load(value));
+            }
+        }
+        let peaks = (loads > 1).then(|| lifetimes.peaks(func));
+        let spare = |&block: &Block| peaks.as_ref().map_or(0, |peaks| limit - peaks[block].vector);
+        Overlap { is_awaited, loads_before, spare: func.layout.iter().map(spare).collect() }
+    }
+
+    /// Takes one register in each of the blocks, if that lets a wait for `value` pass other loads.
+    fn reserve(&mut self, value: Value, passed: Range<usize>) -> bool {
+        let passes_loads = self.loads_before[passed.end] > self.loads_before[passed.start + 1];
+        let fits = || passed.len() <= FARTHEST_FOR_LATENCY && self.spare[passed.clone()].iter().all(|&spare| spare > 0);
+        let pays = self.is_awaited[value] && passes_loads && fits();
+        self.spare[passed].iter_mut().take_while(|_| pays).for_each(|spare| *spare -= 1);
+        pays
+    }
 }
 
 impl Sinker {
-    fn sink_if_cheap(&mut self, func: &Function, value: Value, target: Block) -> bool {
+    fn sink_if_cheap(&mut self, func: &Function, value: Value, target: Block, passed: Range<usize>) -> bool {
         let start = self.lifetimes.block_starts[target];
-        if self.operands_cost(func, value, start, DEEPEST) > worth(self.lifetimes.sizes[value]) {
+        let is_dear = self.operands_cost(func, value, start, DEEPEST) > worth(self.lifetimes.sizes[value]);
+        if is_dear && !self.overlap.reserve(value, passed) {
             return false;
         }
         self.lifetimes.homes[value] = target;
