@@ -103,7 +103,8 @@ impl Program {
     pub fn spill(&mut self, direction: Direction, slot: u32, register: Regs, out: &mut Vec<Inst>) {
         if self.file(register.first) == File::Vector {
             let address = PrivateAddress { base: self.frame.base(), lane_address: None, offset: slot };
-            return self.access_private(direction, register, address, out);
+            self.access_private(direction, register, address, out);
+            return out.last_mut().into_iter().for_each(|access| access.traits |= Traits::SPILL);
         }
         let inst = match direction {
             Direction::Store => Inst::pseudo(Kind::SaveLane, &[], &[register.into()]),

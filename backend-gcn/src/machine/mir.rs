@@ -164,6 +164,8 @@ bitflags::bitflags! {
         const READS_M0 = 1 << 4;
         /// The scheduler moves nothing across it.
         const FENCE = 1 << 5;
+        /// Stores or loads a spill slot, which nothing else reaches.
+        const SPILL = 1 << 6;
     }
 }
 

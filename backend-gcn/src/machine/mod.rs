@@ -34,7 +34,10 @@ pub const PASSES: &[Pass<Unit>] = &[
     }),
     Pass::required("allocate-registers", Form::Machine, |unit| {
         let (liveness, budget) = (unit.machine.take_liveness(), Budget::new(unit));
-        unit.machine.assignment = allocate::run(&mut unit.machine.program, liveness, budget)?;
+        let schedule = |program: &mut _, liveness: &_| {
+            unit.options.optimize && schedule::run(program, liveness, &unit.func, &unit.target.processor, budget)
+        };
+        unit.machine.assignment = allocate::run(&mut unit.machine.program, liveness, budget, schedule)?;
         Ok(())
     }),
     Pass::required("write-registers", Form::Allocated, finish::run),

@@ -42,7 +42,9 @@ impl BlockOrder {
             if let [first, second] = func[block].successors[..]
                 && [first, second].iter().all(|&arm| anchors[arm] == block && func[arm].predecessors.len() == 1)
             {
-                let arms = if sizes[second] < sizes[first] { [second, first] } else { [first, second] };
+                // A load comes last, or the other arm would wait for it before writing its own lanes of the result.
+                let key = |arm: Block| (sizes[arm], func[arm].insts.iter().any(|&value| func[value].op == Op::LOAD));
+                let arms = if key(second) < key(first) { [second, first] } else { [first, second] };
                 arms.into_iter().for_each(place);
             }
         }

@@ -20,7 +20,13 @@ use spill::Spiller;
 /// Each round that spills aims lower than the last, so real code needs two or three.
 const MOST_ROUNDS: u32 = 16;
 
-pub fn run(program: &mut Program, mut liveness: Liveness, budget: Budget) -> Result<Assignment> {
+/// `schedule` gets to move the first loads of spilled VGPRs, and says whether it did.
+pub fn run(
+    program: &mut Program,
+    mut liveness: Liveness,
+    budget: Budget,
+    schedule: impl Fn(&mut Program, &Liveness) -> bool,
+) -> Result<Assignment> {
     let mut failures = [0; 2];
     for _ in 0..MOST_ROUNDS {
         let mut assignment: Assignment = (0..program.unit_count() as Unit)
@@ -31,11 +37,15 @@ pub fn run(program: &mut Program, mut liveness: Liveness, budget: Budget) -> Res
             let supply = budget.supply(program, file);
             fit(program, &liveness, file, supply, &hints, &mut assignment, &mut failures[file as usize])
         };
-        if fits(File::Scalar) && fits(File::Vector) {
+        let scalars_fit = fits(File::Scalar);
+        if scalars_fit && fits(File::Vector) {
             return Ok(assignment);
         }
         program.update_scratch_setup();
         liveness = Liveness::new(program);
+        if scalars_fit && failures[File::Vector as usize] == 1 && schedule(program, &liveness) {
+            liveness = Liveness::new(program);
+        }
     }
     Err(Error::new(Default::default(), "the function needs more registers at once than it may use"))
 }
@@ -71,7 +81,9 @@ fn fit(
         failed.clear();
     }
     *failures += 1;
-    let target = limit - (1 << (*failures).min(4)).min(limit / 3);
+    // The room below the limit is for spilled values on their way in. VGPRs come from afar, so many are at once.
+    let in_flight = if file == File::Vector { limit / 12 } else { 0 };
+    let target = limit - (1 << (*failures).min(4)).max(in_flight).min(limit / 3);
     pressure.iter_mut().for_each(|live| *live = target - *live);
     Spiller::new(program, liveness, file, pressure).run(&failed);
     false

@@ -231,8 +231,35 @@ impl Lowering<'_> {
         }
     }
 
+    /// An undefined part of an address looks like one that is left out, and has no size of its own.
+    fn complete_address(&mut self, draft: &mut Draft) {
+        let slots = draft.opcode.sources();
+        let (index, file, count) = match draft.opcode.format() {
+            Format::Global => {
+                let Some(base) = slots.iter().position(|slot| slot.is_optional) else { return };
+                let has_base = draft.sources.get(base).is_some_and(|&base| base != Operand::None);
+                if has_base || draft.sources[0].regs().is_none_or(|address| address.len() == 2) {
+                    draft.sizes[0] = if has_base { 1 } else { 2 };
+                    return;
+                }
+                (base, File::Scalar, 2)
+            }
+            Format::Mubuf | Format::Mtbuf => {
+                let Some(index) = slots.iter().position(|slot| slot.is_optional) else { return };
+                let [offset, record, long] =
+                    [Field::OFFEN, Field::IDXEN, Field::ADDR64].map(|it| draft.modifiers.get(it));
+                (index, File::Vector, offset + record + 2 * long)
+            }
+            _ => return,
+        };
+        if count != 0 && draft.sources.get(index).is_some_and(|source| source.regs().is_none()) {
+            draft.sources[index] = self.in_file(file, draft.sources[index], count).into();
+        }
+    }
+
     /// Begins a waterfall loop if a descriptor or a scalar offset is divergent.
     fn legalize_memory(&mut self, draft: &mut Draft) -> Option<super::waterfall::Waterfall> {
+        self.complete_address(draft);
         let is_divergent = |index: &usize| {
             matches!(draft.slot(*index).class, Class::Sgpr | Class::ScalarInline | Class::Scalar)
                 && self.program.is_vector(draft.sources[*index])

@@ -1,6 +1,6 @@
 //! Which memory instructions a load may change places with.
 
-use crate::machine::mir::Inst;
+use crate::machine::mir::{Inst, Traits};
 use ranchero_gcn_isa::{self as isa, Field, Format, Modifiers, Properties};
 use ranchero_ir::Function;
 use ranchero_passes::analysis::aliasing;
@@ -12,6 +12,9 @@ pub fn conflicts(func: &Function, load: &Inst, other: &Inst, has_same_registers:
     let writes =
         other.opcode().is_some_and(|opcode| opcode.has(Properties::STORE | Properties::ATOMIC | Properties::TO_LDS));
     match (access(load), access(other)) {
+        _ if (load.traits | other.traits).contains(Traits::SPILL) => {
+            writes && (load.traits & other.traits).contains(Traits::SPILL) && load.modifiers == other.modifiers
+        }
         (Some(read), _) if aliasing::is_read_only(read) => false,
         (Some(read), Some(access))
             if access.is_plain() && other.opcode().is_some_and(|it| !it.has(Properties::TO_LDS)) =>

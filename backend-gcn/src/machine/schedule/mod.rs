@@ -2,14 +2,17 @@
 //! decides two things: how many registers are live at once, and how many loads are in flight together.
 
 mod clauses;
+mod delay_uses;
 mod hoist_loads;
 mod memory_order;
 mod node;
 mod sink;
 
 use super::allocate::Budget;
+use super::convention::callee_saved;
 use super::liveness::Liveness;
 use super::mir::{File, Program};
+use super::register_set::RegisterSet;
 use node::Nodes;
 use ranchero_gcn_isa::{Features, Processor};
 use ranchero_ir::Function;
@@ -29,13 +32,21 @@ pub fn run(program: &mut Program, liveness: &Liveness, func: &Function, processo
     let mut nodes = Nodes::new(liveness, &pressure);
     let (peak, mut orders) = lower_peak(program, liveness, &pressure[File::Vector as usize], func, &mut nodes);
     let mut has_changed = orders.iter().any(|order| !order.is_empty());
-    // As many VGPRs as leave the number of waves the same.
-    let waves = processor.occupancy(peak as u32, 0);
-    let vgprs = processor.max_vgprs(waves).min(budget.vgprs) as i32;
+    // As many VGPRs as leave the number of waves the same. A callable function passes over those that it would
+    // have to save.
+    let convention = program.frame.convention;
+    let cheap = if convention.is_entry() { !RegisterSet::EMPTY } else { !callee_saved(convention, File::Vector) };
+    let highest = cheap.iter().nth((peak as usize).saturating_sub(1)).map_or(budget.vgprs, |last| last + 1);
+    let waves = processor.occupancy(highest, 0);
+    let vgprs = (cheap & RegisterSet::range(0..processor.max_vgprs(waves).min(budget.vgprs))).count() as i32;
+    let vgprs = vgprs.max(peak).min(budget.vgprs as i32);
     let sgprs = budget.sgprs.min(processor.max_sgprs(waves)) as i32 - SPARE_SGPRS;
-    let limits =
-        hoist_loads::Limits { free: [sgprs, peak.min(vgprs)], to_join: [sgprs, vgprs - vgprs / SPARE_VGPR_SHARE] };
+    let limits = hoist_loads::Limits {
+        free: [sgprs, peak.min(vgprs)],
+        to_join: [sgprs, vgprs - (vgprs / SPARE_VGPR_SHARE).min(4)],
+    };
     let mut hoister = hoist_loads::Hoister::new(program, func, limits);
+    let mut delayer = delay_uses::Delayer::new(program);
     for (index, order) in orders.iter_mut().enumerate() {
         let insts = &program.blocks[index].insts;
         if order.is_empty() && insts.iter().all(|inst| node::load_unit(inst).is_none()) {
@@ -47,8 +58,10 @@ pub fn run(program: &mut Program, liveness: &Liveness, func: &Function, processo
         }
         nodes.find_levels(insts);
         has_changed |= hoister.run(insts, &mut nodes, program);
+        let reached = [sgprs, peak.max(hoister.peak).min(vgprs)];
+        has_changed |= delayer.run(insts, &mut nodes, program, reached);
         if processor.has(Features::XNACK) {
-            has_changed |= clauses::keep_addresses(program, index, &nodes, [sgprs, peak.max(hoister.peak).min(vgprs)]);
+            has_changed |= clauses::keep_addresses(program, index, &nodes, reached);
         }
         nodes.reorder(&mut program.blocks[index].insts);
     }

@@ -1,0 +1,151 @@
+//! The calling convention, the stack, and inline assembly.
+
+use crate::control_flow::check_lanes;
+use crate::harness::{GCN, check_code, check_error};
+use expect_test::expect;
+
+#[test]
+fn arguments_and_results_beyond_the_registers_go_through_memory() {
+    let callee = "define internal <40 x i32> @wide(<40 x i32> %v, i32 inreg %s) noinline {
+          %one = insertelement <40 x i32> poison, i32 %s, i32 0
+          %all = shufflevector <40 x i32> %one, <40 x i32> poison, <40 x i32> zeroinitializer
+          %sum = add <40 x i32> %v, %all
+          ret <40 x i32> %sum
+        }";
+    let body = "%a = insertelement <40 x i32> splat (i32 9), i32 %id, i32 38
+        %r = call <40 x i32> @wide(<40 x i32> %a, i32 inreg %n)
+        %first = extractelement <40 x i32> %r, i32 0
+        %late = extractelement <40 x i32> %r, i32 38
+        %result = mul i32 %first, %late";
+    check_lanes(GCN, callee, body, |id| 14 * (id + 5));
+}
+
+#[test]
+fn a_byval_argument_is_a_copy() {
+    let callee = "define internal i32 @spoil(ptr addrspace(5) byval([3 x i32]) align 8 %p) noinline {
+          %last = getelementptr i32, ptr addrspace(5) %p, i32 2
+          %v = load volatile i32, ptr addrspace(5) %last
+          store volatile i32 0, ptr addrspace(5) %last
+          ret i32 %v
+        }";
+    let body = "%slot = alloca [3 x i32], align 8, addrspace(5)
+        %last = getelementptr i32, ptr addrspace(5) %slot, i32 2
+        store i32 %id, ptr addrspace(5) %last
+        %given = call i32 @spoil(ptr addrspace(5) byval([3 x i32]) align 8 %slot)
+        %kept = load volatile i32, ptr addrspace(5) %last
+        %result = add i32 %given, %kept";
+    check_lanes(GCN, callee, body, |id| 2 * id);
+}
+
+#[test]
+fn recursion_keeps_values_and_masks_across_calls() {
+    let callee = "define internal i32 @fib(i32 %k) noinline {
+        entry:
+          %small = icmp ult i32 %k, 2
+          br i1 %small, label %done, label %deeper
+        deeper:
+          %k1 = sub i32 %k, 1
+          %k2 = sub i32 %k, 2
+          %a = call i32 @fib(i32 %k1)
+          %b = call i32 @fib(i32 %k2)
+          %sum = add i32 %a, %b
+          ret i32 %sum
+        done:
+          ret i32 %k
+        }";
+    let body = "%k = and i32 %id, 7\n%result = call i32 @fib(i32 %k)";
+    check_lanes(GCN, callee, body, |id| [0, 1, 1, 2, 3, 5, 8, 13][id as usize % 8]);
+}
+
+#[test]
+fn lanes_may_call_different_functions() {
+    let callees = "define internal i32 @double(i32 %x) {\n%r = shl i32 %x, 1\nret i32 %r\n}
+        define internal i32 @own_id(i32 %x) {\n%r = call i32 @llvm.amdgcn.workitem.id.x()\nret i32 %r\n}";
+    let body = "%odd = trunc i32 %id to i1
+        %callee = select i1 %odd, ptr @double, ptr @own_id
+        %given = call i32 %callee(i32 %n)
+        %result = add i32 %given, %id";
+    check_lanes(GCN, callees, body, |id| id + if id % 2 == 1 { 10 } else { id });
+}
+
+#[test]
+fn an_alloca_may_have_a_size_for_each_lane() {
+    let callee = "define internal i32 @scratch(i32 %x) noinline {
+          %slot = alloca [8 x i32], align 64, addrspace(5)
+          store volatile i32 -1, ptr addrspace(5) %slot
+          %address = ptrtoint ptr addrspace(5) %slot to i32
+          %low = and i32 %address, 63
+          ret i32 %low
+        }";
+    let body = "%last = and i32 %id, 15
+        %count = add i32 %last, 1
+        %array = alloca i32, i32 %count, addrspace(5)
+        %end = getelementptr i32, ptr addrspace(5) %array, i32 %last
+        store volatile i32 %id, ptr addrspace(5) %end
+        %misalignment = call i32 @scratch(i32 0)
+        %kept = load volatile i32, ptr addrspace(5) %end
+        %result = add i32 %kept, %misalignment";
+    check_lanes(GCN, callee, body, |id| id);
+}
+
+#[test]
+fn a_function_saves_only_what_it_changes() {
+    check_code(
+        "gfx900",
+        "declare hidden i32 @g(i32)
+        define i32 @f(i32 %x) {
+          %a = call i32 @g(i32 %x)
+          %r = add i32 %a, %x
+          ret i32 %r
+        }",
+        expect![[r#"
+            f:
+              s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
+              buffer_store_dword v40, off, s[0:3], s32 offset:4
+              s_or_saveexec_b64 vcc, -1
+              buffer_store_dword v41, off, s[0:3], s32
+              s_mov_b64 exec, vcc
+              v_writelane_b32 v41, s30, 0
+              v_writelane_b32 v41, s31, 1
+              v_writelane_b32 v41, s33, 2
+              s_mov_b32 s33, s32
+              s_addk_i32 s32, 0x400
+              v_mov_b32_e32 v40, v0
+              s_getpc_b64 s[16:17]
+              s_add_u32 s16, s16, g@rel32@lo+4
+              s_addc_u32 s17, s17, g@rel32@hi+12
+              v_mov_b32_e32 v0, v40
+              s_swappc_b64 s[30:31], s[16:17]
+              v_add_u32_e32 v0, v40, v0
+              s_mov_b32 s32, s33
+              buffer_load_dword v40, off, s[0:3], s32 offset:4
+              v_readlane_b32 s30, v41, 0
+              v_readlane_b32 s31, v41, 1
+              v_readlane_b32 s33, v41, 2
+              s_or_saveexec_b64 vcc, -1
+              buffer_load_dword v41, off, s[0:3], s32
+              s_mov_b64 exec, vcc
+              s_waitcnt vmcnt(0)
+              s_setpc_b64 s[30:31]
+        "#]],
+    );
+}
+
+#[test]
+fn assembly_takes_tied_fixed_and_immediate_operands_and_labels() {
+    let body = r#"%result = call i32 asm "s_mov_b32 s20, $3\0Aagain:\0Av_xor_b32 $0, $2, $0\0As_sub_u32 s20, s20, 1\0As_cmp_lg_u32 s20, 0\0As_cbranch_scc1 again", "=v,0,{s9},i,~{s20}"(i32 %id, i32 %n, i32 3)"#;
+    check_lanes(GCN, "", body, |id| id ^ 5);
+}
+
+#[test]
+fn an_unknown_constraint_is_refused() {
+    check_error("gfx900", "define void @f(i32 %x) {\n  call void asm \"\", \"a\"(i32 %x)\n  ret void\n}", expect![[r#"
+        error: the assembly constraint `a` cannot be met
+         --> test.ll:2:3
+          |
+        2 |   call void asm "", "a"(i32 %x)
+          |   ^^^^
+          |
+          = note: while compiling `f` for gfx900
+    "#]]);
+}

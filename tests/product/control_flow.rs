@@ -1,0 +1,242 @@
+//! Divergent control flow: what it costs, and that each lane gets what it would get alone.
+
+use crate::harness::{GCN, check_code, check_run};
+use expect_test::expect;
+use std::fmt::Write;
+
+pub const LANES: u32 = 80;
+
+/// Runs a kernel whose `body` makes `%result` from `%id` and `%n`, which is 5, and falls out of its last block.
+#[track_caller]
+pub fn check_lanes(processors: &[&str], prelude: &str, body: &str, expected: impl Fn(u32) -> u32) {
+    let ir = format!(
+        "{prelude}
+        define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %n) {{
+        entry:
+          %id = call i32 @llvm.amdgcn.workitem.id.x()
+          {body}
+          %place = getelementptr i32, ptr addrspace(1) %out, i32 %id
+          store i32 %result, ptr addrspace(1) %place
+          ret void
+        }}"
+    );
+    let values: Vec<u32> = (0..LANES).map(expected).collect();
+    let arguments = format!(r#"{{"buffer": "u32", "count": {LANES}, "expect": {values:?}}}, {{"value": "i32", "data": [5]}}"#);
+    check_run(processors, &ir, LANES, &arguments);
+}
+
+#[test]
+fn if_else_takes_three_exec_instructions() {
+    check_code(
+        "gfx900",
+        "define void @f(i32 %x, ptr addrspace(1) %p, ptr addrspace(3) %q) {
+          %c = icmp ult i32 %x, 7
+          br i1 %c, label %a, label %b
+        a:
+          store i32 %x, ptr addrspace(1) %p
+          br label %end
+        b:
+          store i32 %x, ptr addrspace(3) %q
+          br label %end
+        end:
+          ret void
+        }",
+        expect![[r#"
+            f:
+              s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
+              v_cmp_gt_u32_e32 vcc, 7, v0
+              s_and_saveexec_b64 s[4:5], vcc
+              global_store_dword v[1:2], v0, off
+              s_andn2_b64 exec, s[4:5], exec
+              ds_write_b32 v3, v0
+              s_mov_b64 exec, s[4:5]
+              s_waitcnt vmcnt(0) lgkmcnt(0)
+              s_setpc_b64 s[30:31]
+        "#]],
+    );
+}
+
+#[test]
+fn a_loop_with_a_break_keeps_one_mask() {
+    check_code(
+        "gfx900",
+        "define i32 @f(i32 %x, ptr addrspace(3) %p) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i32 [0, %entry], [%next, %latch]
+          %v = load volatile i32, ptr addrspace(3) %p
+          %found = icmp eq i32 %v, %x
+          br i1 %found, label %end, label %latch
+        latch:
+          store volatile i32 %x, ptr addrspace(3) %p
+          %next = add i32 %i, 1
+          %more = icmp ult i32 %next, 40
+          br i1 %more, label %loop, label %end
+        end:
+          ret i32 %i
+        }",
+        expect![[r#"
+            f:
+              s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
+              s_mov_b64 s[4:5], exec
+              s_mov_b32 s6, 0
+            .LBB0_1:
+              s_mov_b32 s7, s6
+              ds_read_b32 v2, v1
+              s_waitcnt lgkmcnt(0)
+              v_cmp_ne_u32_e32 vcc, v0, v2
+              v_mov_b32_e32 v2, s7
+              s_and_b64 exec, exec, vcc
+              s_cbranch_execz .LBB0_4
+              ds_write_b32 v1, v0
+              s_add_i32 s6, s7, 1
+              s_cmp_lt_u32 s6, 40
+              s_cbranch_scc1 .LBB0_1
+            .LBB0_4:
+              s_mov_b64 exec, s[4:5]
+              v_mov_b32_e32 v0, v2
+              s_waitcnt lgkmcnt(0)
+              s_setpc_b64 s[30:31]
+        "#]],
+    );
+}
+
+#[test]
+fn a_uniform_value_diverges_after_a_divergent_loop() {
+    let body = "br label %loop
+        loop:
+          %i = phi i32 [0, %entry], [%next, %loop]
+          %next = add i32 %i, %n
+          %bit = and i32 %next, 1
+          %odd = icmp ne i32 %bit, 0
+          %more = icmp ult i32 %next, %id
+          br i1 %more, label %loop, label %end
+        end:
+          %twice = shl i32 %next, 1
+          %result = select i1 %odd, i32 %twice, i32 %i";
+    check_lanes(GCN, "", body, |id| {
+        let next = id.div_ceil(5).max(1) * 5;
+        if next % 2 == 1 { 2 * next } else { next - 5 }
+    });
+}
+
+#[test]
+fn phis_that_swap_read_the_old_values() {
+    let body = "br label %loop
+        loop:
+          %a = phi i32 [%id, %entry], [%b, %loop]
+          %b = phi i32 [100, %entry], [%a, %loop]
+          %i = phi i32 [0, %entry], [%next, %loop]
+          %next = add i32 %i, 1
+          %more = icmp ult i32 %i, %id
+          br i1 %more, label %loop, label %end
+        end:
+          %result = sub i32 %a, %b";
+    check_lanes(GCN, "", body, |id| if id % 2 == 0 { id.wrapping_sub(100) } else { 100 - id });
+}
+
+#[test]
+fn a_scalar_load_is_skipped_when_no_lane_wants_it() {
+    let body = "%never = icmp ugt i32 %id, 1000
+          br i1 %never, label %load, label %end
+        load:
+          %address = inttoptr i32 %n to ptr addrspace(4)
+          %v = load i32, ptr addrspace(4) %address
+          br label %end
+        end:
+          %result = phi i32 [%v, %load], [%id, %entry]";
+    check_lanes(GCN, "", body, |id| id);
+}
+
+/// The variables of a random program: one divergent, one uniform until lanes part, a boolean, and a step count.
+#[derive(Clone, Copy, Default)]
+struct State {
+    x: u32,
+    u: u32,
+    flag: bool,
+    steps: u32,
+}
+
+struct RandomBlock {
+    /// Which of `x`, `u` and the flag is tested, and which bit.
+    test: (u32, u32),
+    /// The flag stays, becomes a constant, or takes a bit of `x` or `u`.
+    flag_update: u32,
+    successors: [usize; 2],
+}
+
+const MOST_STEPS: u32 = 40;
+
+fn random_blocks(seed: u32) -> Vec<RandomBlock> {
+    let mut state = seed.wrapping_mul(0x9e37_79b9) | 1;
+    let mut below = |bound: usize| {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        (state >> 12) as usize % bound
+    };
+    let count = 3 + below(10);
+    let block = |index: usize| {
+        let near = (index + 1 + below(2)).min(count);
+        let far = if below(4) == 0 { index.saturating_sub(below(4)) } else { (index + 1 + below(5)).min(count) };
+        RandomBlock { test: (below(3) as u32, below(6) as u32), flag_update: below(7) as u32, successors: [far, near] }
+    };
+    (0..count).map(block).collect()
+}
+
+fn evaluate(blocks: &[RandomBlock], id: u32) -> u32 {
+    let (mut state, mut index) = (State { x: id, u: 5, ..State::default() }, 0);
+    while let Some(block) = blocks.get(index) {
+        state.x = state.x.wrapping_mul(3).wrapping_add(state.u) ^ state.x >> 3;
+        state.u = state.u.wrapping_mul(5).wrapping_add(index as u32);
+        state.steps += 1;
+        let tests = [state.x >> block.test.1 & 1 != 0, state.u >> block.test.1 & 1 != 0, state.flag];
+        state.flag = [false, true, state.x & 64 != 0, state.u & 64 != 0].get(block.flag_update as usize).copied().unwrap_or(state.flag);
+        let is_taken = tests[block.test.0 as usize] && (block.successors[0] > index || state.steps < MOST_STEPS);
+        index = block.successors[usize::from(!is_taken)];
+    }
+    state.x ^ state.u ^ u32::from(state.flag)
+}
+
+fn program_text(blocks: &[RandomBlock]) -> String {
+    let mut text = String::new();
+    for (name, ty, start) in [("x", "i32", "%id"), ("u", "i32", "%n"), ("flag", "i1", "false"), ("steps", "i32", "0")] {
+        writeln!(text, "%{name} = alloca {ty}, addrspace(5)\nstore {ty} {start}, ptr addrspace(5) %{name}").unwrap();
+    }
+    text += "br label %b0\n";
+    for (i, block) in blocks.iter().enumerate() {
+        let flag = ["false", "true", "%xf@", "%uf@"].get(block.flag_update as usize).unwrap_or(&"%f@");
+        let test = ["%xt@", "%ut@", "%f@"][block.test.0 as usize];
+        let ([taken, other], bit) = (block.successors, 1 << block.test.1);
+        let guard = if taken > i { "true" } else { "%early@" };
+        let code = format!(
+            "b@:
+            %x0.@ = load i32, ptr addrspace(5) %x\n%u0.@ = load i32, ptr addrspace(5) %u
+            %f@ = load i1, ptr addrspace(5) %flag\n%s0.@ = load i32, ptr addrspace(5) %steps
+            %x1.@ = mul i32 %x0.@, 3\n%x2.@ = add i32 %x1.@, %u0.@\n%x3.@ = lshr i32 %x0.@, 3\n%x@ = xor i32 %x2.@, %x3.@
+            %u1.@ = mul i32 %u0.@, 5\n%u@ = add i32 %u1.@, @\n%s@ = add i32 %s0.@, 1
+            %xb@ = and i32 %x@, {bit}\n%xt@ = icmp ne i32 %xb@, 0\n%ub@ = and i32 %u@, {bit}\n%ut@ = icmp ne i32 %ub@, 0
+            %xc@ = and i32 %x@, 64\n%xf@ = icmp ne i32 %xc@, 0\n%uc@ = and i32 %u@, 64\n%uf@ = icmp ne i32 %uc@, 0
+            store i32 %x@, ptr addrspace(5) %x\nstore i32 %u@, ptr addrspace(5) %u
+            store i1 {flag}, ptr addrspace(5) %flag\nstore i32 %s@, ptr addrspace(5) %steps
+            %early@ = icmp ult i32 %s@, {MOST_STEPS}\n%go@ = and i1 {test}, {guard}
+            br i1 %go@, label %b{taken}, label %b{other}\n"
+        );
+        text += &code.replace('@', &i.to_string());
+    }
+    text + &format!(
+        "b{}:\n%x.end = load i32, ptr addrspace(5) %x\n%u.end = load i32, ptr addrspace(5) %u
+        %f.end = load i1, ptr addrspace(5) %flag\n%f.wide = zext i1 %f.end to i32
+        %both = xor i32 %x.end, %u.end\n%result = xor i32 %both, %f.wide",
+        blocks.len()
+    )
+}
+
+#[test]
+fn random_graphs_of_uniform_and_divergent_branches() {
+    let count = std::env::var("RANCHERO_GRAPHS").map_or(60, |count| count.parse().unwrap());
+    for seed in 0..count {
+        let blocks = random_blocks(seed);
+        let processor = GCN[seed as usize % GCN.len()];
+        check_lanes(&[processor], "", &program_text(&blocks), |id| evaluate(&blocks, id));
+    }
+}

@@ -1,0 +1,183 @@
+//! Register allocation, spilling and scheduling.
+
+use crate::control_flow::{LANES, check_lanes};
+use crate::harness::{GCN, assembly, check_code, options};
+use expect_test::expect;
+use std::fmt::Write;
+
+/// A loop that keeps `count` values live, each changed by its neighbour under a divergent branch.
+fn many_values(count: u32, seed: &str) -> String {
+    let mut text = String::new();
+    (0..count).for_each(|i| writeln!(text, "%start{i} = mul i32 {seed}, {}", 2 * i + 3).unwrap());
+    text += "br label %loop\nloop:\n%turn = phi i32 [0, %entry], [%next, %latch]\n";
+    (0..count).for_each(|i| writeln!(text, "%old{i} = phi i32 [%start{i}, %entry], [%new{i}, %latch]").unwrap());
+    text += "%odd = trunc i32 %id to i1\nbr i1 %odd, label %aside, label %latch\naside:\n";
+    text += "store volatile i32 %old1, ptr addrspace(3) @sink\nbr label %latch\nlatch:\n";
+    for i in 0..count {
+        writeln!(text, "%half{i} = lshr i32 %old{}, 1\n%new{i} = xor i32 %old{i}, %half{i}", (i + 1) % count).unwrap();
+    }
+    text += "%next = add i32 %turn, 1\n%more = icmp ult i32 %next, %n\nbr i1 %more, label %loop, label %end\nend:\n";
+    text += "%sum0 = add i32 %id, 0\n";
+    (0..count).for_each(|i| writeln!(text, "%sum{} = add i32 %sum{i}, %new{i}", i + 1).unwrap());
+    text + &format!("%result = add i32 %sum{count}, 0")
+}
+
+fn many_values_result(count: u32, seed: u32, id: u32) -> u32 {
+    let mut values: Vec<u32> = (0..count).map(|i| seed * (2 * i + 3)).collect();
+    for _ in 0..5 {
+        values = (0..values.len()).map(|i| values[i] ^ values[(i + 1) % values.len()] >> 1).collect();
+    }
+    values.into_iter().fold(id, u32::wrapping_add)
+}
+
+const SINK: &str = "@sink = addrspace(3) global i32 poison";
+
+#[test]
+fn vgprs_spill_to_scratch() {
+    check_lanes(GCN, SINK, &many_values(90, "%id"), |id| many_values_result(90, id, id));
+}
+
+#[test]
+fn sgprs_spill_to_lanes() {
+    check_lanes(GCN, SINK, &many_values(180, "%n"), |id| many_values_result(180, 5, id));
+}
+
+#[test]
+fn a_callee_spills_beyond_the_reach_of_an_offset() {
+    let callee = format!(
+        "{SINK}
+        define internal i32 @busy(i32 %id, i32 %n) noinline {{
+        entry:
+          %large = alloca [1100 x i32], addrspace(5)
+          store volatile i32 0, ptr addrspace(5) %large
+          {}
+          ret i32 %result
+        }}",
+        many_values(80, "%id")
+    );
+    let body = format!("%given = call i32 @busy(i32 %id, i32 %n)\n%tag = mul i32 %id, {LANES}\n%result = xor i32 %given, %tag");
+    check_lanes(GCN, &callee, &body, |id| many_values_result(80, id, id) ^ (id * LANES));
+}
+
+#[test]
+fn building_and_splitting_tuples_costs_no_moves() {
+    check_code(
+        "gfx900",
+        "define void @f(ptr addrspace(1) %p) {
+          %v = load <4 x float>, ptr addrspace(1) %p
+          %x = extractelement <4 x float> %v, i32 2
+          %y = fmul float %x, %x
+          %w = insertelement <4 x float> %v, float %y, i32 1
+          store volatile <4 x float> %w, ptr addrspace(1) %p
+          ret void
+        }",
+        expect![[r#"
+            f:
+              s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
+              global_load_dwordx4 v[2:5], v[0:1], off
+              s_waitcnt vmcnt(0)
+              v_mul_f32_e32 v3, v4, v4
+              global_store_dwordx4 v[0:1], v[2:5], off
+              s_waitcnt vmcnt(0)
+              s_setpc_b64 s[30:31]
+        "#]],
+    );
+}
+
+/// The mnemonics of the memory instructions and waits, with runs of one counted.
+fn memory_order(ir: &str) -> String {
+    let text = assembly(ir, &options("gfx900"));
+    let names = text.lines().filter_map(|line| line.split_whitespace().next());
+    let names: Vec<&str> = names.filter(|name| name.starts_with("global_")).collect();
+    names.chunk_by(|a, b| a == b).map(|run| format!("{} {}\n", run.len(), run[0])).collect()
+}
+
+#[test]
+fn thirty_two_loads_and_stores_become_two_batches() {
+    let mut ir = "define amdgpu_kernel void @k(ptr addrspace(1) noalias %from, ptr addrspace(1) noalias %to) {
+        %id = call i32 @llvm.amdgcn.workitem.id.x()
+        %source = getelementptr inbounds i8, ptr addrspace(1) %from, i32 %id
+        %target = getelementptr inbounds i8, ptr addrspace(1) %to, i32 %id\n"
+        .to_owned();
+    for i in (0..64).step_by(2) {
+        writeln!(ir, "%p{i} = getelementptr inbounds i8, ptr addrspace(1) %source, i32 {i}").unwrap();
+        writeln!(ir, "%q{i} = getelementptr inbounds i8, ptr addrspace(1) %target, i32 {i}").unwrap();
+        writeln!(ir, "%v{i} = load i8, ptr addrspace(1) %p{i}\nstore i8 %v{i}, ptr addrspace(1) %q{i}").unwrap();
+    }
+    expect![[r#"
+        16 global_load_ubyte
+        16 global_store_byte
+        16 global_load_ubyte
+        16 global_store_byte
+    "#]].assert_eq(&memory_order(&(ir + "ret void\n}")));
+}
+
+#[test]
+fn a_load_stays_after_a_store_that_may_alias_it() {
+    let body = "%slot = getelementptr i32, ptr addrspace(1) %out, i32 %id
+        %skew = sub i32 %n, 5
+        %same = getelementptr i32, ptr addrspace(1) %slot, i32 %skew
+        %before = load i32, ptr addrspace(1) %slot
+        %changed = add i32 %before, %id
+        store i32 %changed, ptr addrspace(1) %same
+        %after = load i32, ptr addrspace(1) %slot
+        %result = add i32 %after, 1";
+    check_lanes(GCN, "", body, |id| id + 1);
+}
+
+#[test]
+fn a_divergent_descriptor_gets_a_waterfall() {
+    check_code(
+        "gfx900",
+        "define float @f(<4 x i32> %resource, i32 %offset) {
+          %v = call float @llvm.amdgcn.raw.buffer.load.f32(<4 x i32> %resource, i32 %offset, i32 0, i32 0)
+          ret float %v
+        }",
+        expect![[r#"
+            f:
+              s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
+              s_mov_b64 s[8:9], exec
+            .LBB0_1:
+              s_waitcnt vmcnt(0)
+              v_readfirstlane_b32 s4, v0
+              v_readfirstlane_b32 s5, v1
+              v_readfirstlane_b32 s6, v2
+              v_readfirstlane_b32 s7, v3
+              v_cmp_eq_u64_e64 s[10:11], s[4:5], v[0:1]
+              v_cmp_eq_u64_e32 vcc, s[6:7], v[2:3]
+              s_and_b64 s[10:11], s[10:11], vcc
+              s_and_saveexec_b64 s[10:11], s[10:11]
+              s_nop 0
+              buffer_load_dword v0, v4, s[4:7], 0 offen
+              s_xor_b64 exec, exec, s[10:11]
+              s_cbranch_execnz .LBB0_1
+              s_mov_b64 exec, s[8:9]
+              s_waitcnt vmcnt(0)
+              s_setpc_b64 s[30:31]
+        "#]],
+    );
+}
+
+#[test]
+fn the_memory_model_waits_and_invalidates_at_agent_scope_alone() {
+    check_code(
+        "gfx900",
+        r#"define i32 @f(ptr addrspace(1) %p) {
+          %a = load atomic i32, ptr addrspace(1) %p syncscope("workgroup") acquire, align 4
+          store atomic i32 %a, ptr addrspace(1) %p syncscope("agent") release, align 4
+          %b = load atomic i32, ptr addrspace(1) %p syncscope("agent") acquire, align 4
+          ret i32 %b
+        }"#,
+        expect![[r#"
+            f:
+              s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
+              global_load_dword v2, v[0:1], off
+              s_waitcnt vmcnt(0)
+              global_store_dword v[0:1], v2, off
+              global_load_dword v0, v[0:1], off glc
+              s_waitcnt vmcnt(0)
+              buffer_wbinvl1_vol
+              s_setpc_b64 s[30:31]
+        "#]],
+    );
+}
