@@ -1,0 +1,126 @@
+//! Memory as objects of known and unknown bytes. An address is an object's number and an offset, in every space alike.
+
+use super::scalar::{is_nan, mask, signed};
+use super::{Cell, Frame, Result, undefined};
+use ranchero_ir::{AtomicOp, Op, Type, Value};
+
+const OFFSET_BITS: u32 = 21;
+
+#[derive(Default)]
+pub struct Memory {
+    objects: Vec<Vec<Option<u8>>>,
+}
+
+impl Memory {
+    /// Gives the new object's address.
+    pub fn add(&mut self, bytes: Vec<Option<u8>>) -> u128 {
+        self.objects.push(bytes);
+        (self.objects.len() as u128) << OFFSET_BITS
+    }
+
+    pub(super) fn object_count(&self) -> usize {
+        self.objects.len()
+    }
+
+    pub(super) fn free_after(&mut self, count: usize) {
+        self.objects.truncate(count);
+    }
+
+    pub fn bytes(&mut self, address: u128, count: usize) -> Result<&mut [Option<u8>]> {
+        let (object, offset) = ((address >> OFFSET_BITS) as usize, (address & mask(OFFSET_BITS)) as usize);
+        let object = self.objects.get_mut(object.wrapping_sub(1));
+        object
+            .and_then(|bytes| bytes.get_mut(offset..offset + count))
+            .map_or_else(|| undefined("an access is out of bounds"), Ok)
+    }
+
+    pub(super) fn access(&mut self, frame: &Frame, value: Value, lane: usize) -> Result<Vec<Cell>> {
+        let (inst, access) = (&frame.func[value], frame.func.access(value));
+        let (address, arg) = (frame.known(inst.args[0], lane)?, |index: usize| frame.get(inst.args[index], lane));
+        if !address.is_multiple_of(access.align.into()) {
+            return undefined("an access is not aligned");
+        }
+        if matches!(inst.op, Op::MEMCPY | Op::MEMMOVE | Op::MEMSET) {
+            let count = frame.known(inst.args[2], lane)? as usize;
+            let bytes = match inst.op {
+                Op::MEMSET => vec![arg(1)[0].map(|byte| byte as u8); count.min(1 << OFFSET_BITS)],
+                _ => self.bytes(frame.known(inst.args[1], lane)?, count)?.to_vec(),
+            };
+            self.bytes(address, count)?.copy_from_slice(&bytes);
+            return Ok(Vec::new());
+        }
+        let place = self.bytes(address, access.bytes as usize)?;
+        if inst.op == Op::STORE {
+            place.copy_from_slice(&to_bytes(arg(1), frame.func[inst.args[1]].ty));
+            return Ok(Vec::new());
+        }
+        let old = from_bytes(place, inst.ty);
+        let new = match inst.op {
+            Op::LOAD => return Ok(old),
+            Op::CMPXCHG => {
+                old[0].zip(arg(1)[0]).and_then(|(old, expected)| if old == expected { arg(2)[0] } else { Some(old) })
+            }
+            Op::ATOMIC if access.atomic_op == AtomicOp::Exchange => arg(1)[0],
+            Op::ATOMIC => {
+                old[0].zip(arg(1)[0]).and_then(|(old, operand)| combine(access.atomic_op, old, operand, inst.ty.bits()))
+            }
+            op => return undefined(format!("the interpreter has no `{}`", op.name())),
+        };
+        place.copy_from_slice(&to_bytes(&[new], inst.ty));
+        Ok(old)
+    }
+}
+
+fn combine(op: AtomicOp, old: u128, operand: u128, bits: u32) -> Cell {
+    let is_less = signed(old, bits) < signed(operand, bits);
+    let new = match op {
+        AtomicOp::Add => old.wrapping_add(operand),
+        AtomicOp::Sub => old.wrapping_sub(operand),
+        AtomicOp::And => old & operand,
+        AtomicOp::Nand => !(old & operand),
+        AtomicOp::Or => old | operand,
+        AtomicOp::Xor => old ^ operand,
+        AtomicOp::Max if is_less => operand,
+        AtomicOp::Min if !is_less => operand,
+        AtomicOp::Max | AtomicOp::Min => old,
+        AtomicOp::UMax => old.max(operand),
+        AtomicOp::UMin => old.min(operand),
+        AtomicOp::Increment if old >= operand => 0,
+        AtomicOp::Increment => old + 1,
+        AtomicOp::Decrement if old == 0 || old > operand => operand,
+        AtomicOp::Decrement => old - 1,
+        _ => return None,
+    };
+    Some(new & mask(bits))
+}
+
+/// The same bits as lanes of another width. A lane is known if all lanes that it overlaps are.
+fn regroup(cells: impl Fn(usize) -> Cell, from: u32, to: u32, count: u32) -> impl Iterator<Item = Cell> {
+    (0..count).map(move |lane| {
+        let (start, mut bits) = (lane * to, 0);
+        for source in start / from..=(start + to - 1) / from {
+            let (cell, at) = (cells(source as usize)?, source * from);
+            bits |= if at >= start { cell << (at - start) } else { cell >> (start - at) };
+        }
+        Some(bits & mask(to))
+    })
+}
+
+/// The bits of a lane. A NaN has none that are certain.
+fn bits_of(cells: &[Cell], ty: Type, lane: usize) -> Cell {
+    cells.get(lane).copied().flatten().filter(|&bits| !is_nan(ty.element(), bits))
+}
+
+pub(super) fn reinterpret(cells: &[Cell], from: Type, to: Type) -> impl Iterator<Item = Cell> {
+    regroup(move |lane| bits_of(cells, from, lane), from.element_bits(), to.element_bits(), to.lanes())
+}
+
+fn to_bytes(cells: &[Cell], ty: Type) -> Vec<Option<u8>> {
+    regroup(|lane| bits_of(cells, ty, lane), ty.element_bits(), 8, ty.bytes())
+        .map(|byte| byte.map(|byte| byte as u8))
+        .collect()
+}
+
+pub(super) fn from_bytes(bytes: &[Option<u8>], ty: Type) -> Vec<Cell> {
+    regroup(|index| bytes.get(index).copied().flatten().map(u128::from), 8, ty.element_bits(), ty.lanes()).collect()
+}

@@ -1,0 +1,177 @@
+//! One trial: a program and a way to compile it, both drawn from a seed, and the verdict on the code.
+
+use crate::generate::{Feature, generate};
+use crate::interpret::{Memory, Undefined, interpret};
+use crate::program::Program;
+use fastrand::Rng;
+use ranchero::{Compiler, Options};
+use ranchero_frontend::{Family, read_functions};
+use ranchero_simulator::{Argument, Contents, Element, Launch, LaunchFile, Tolerance};
+use serde_json::{Value, json};
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+/// One of each kind of hardware, with the most used ones twice.
+pub const GCN_PROCESSORS: [&str; 10] =
+    ["gfx600", "gfx601", "gfx700", "gfx701", "gfx802", "gfx803", "gfx810", "gfx900", "gfx900", "gfx906"];
+pub const R600_PROCESSORS: [&str; 5] = ["cedar", "cypress", "cypress", "barts", "cayman"];
+
+#[derive(Clone)]
+pub struct Trial {
+    pub program: Program,
+    pub options: Options,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// With the share of the results that the interpreter knows, in percent.
+    Agrees(usize),
+    /// The program has no one right result, so it shows nothing.
+    Undefined(String),
+    Refused(String),
+    /// The simulator stopped the code.
+    Faults(String),
+    Differs(String),
+}
+
+impl Verdict {
+    /// What is wrong, without the numbers and names that change while a program is reduced.
+    pub fn kind(&self) -> Option<String> {
+        let (label, message) = match self {
+            Verdict::Agrees(_) | Verdict::Undefined(_) => return None,
+            Verdict::Differs(_) => return Some("differs".into()),
+            Verdict::Refused(message) => ("refused", message),
+            Verdict::Faults(message) => ("faults", message),
+        };
+        let words = message.lines().next().unwrap_or_default().split(": `").next().unwrap_or_default().split(' ');
+        let words: Vec<&str> = words.filter(|word| !word.contains(|c: char| c.is_ascii_digit())).take(12).collect();
+        Some(format!("{label}: {}", words.join(" ")))
+    }
+}
+
+impl Trial {
+    pub fn new(seed: u64, processors: &[&str], left_out: &[Feature]) -> Trial {
+        let mut random = Rng::with_seed(!seed);
+        let processor = processors[random.usize(..processors.len())];
+        let is_r600 = ranchero::processors().contains(&(processor, "r600"));
+        let triple = match random.u8(..6) {
+            _ if is_r600 => "r600--",
+            _ if processor.starts_with("gfx6") => "amdgcn-mesa-mesa3d",
+            0 => "amdgcn-mesa-mesa3d",
+            _ => "amdgcn-amd-amdhsa",
+        };
+        let mut left_out = left_out.to_vec();
+        left_out.extend((!triple.ends_with("amdhsa")).then_some(Feature::FlatMemory));
+        left_out.extend((processor < "gfx8").then_some(Feature::LaneMoves));
+        let program = generate(seed, is_r600, &left_out);
+        let mut options =
+            Options { triple: Some(triple.into()), optimize: random.u8(..8) != 0, ..Options::for_processor(processor) };
+        options.inspection.verify = random.bool();
+        if random.u8(..4) == 0 {
+            let optional = options.optional_passes().into_iter();
+            options.skipped_passes = optional.filter(|_| random.u8(..4) == 0).map(str::to_owned).collect();
+        }
+        if !is_r600 && program.functions.len() == 1 {
+            options.max_vgprs = (random.u8(..4) == 0).then(|| random.u32(16..48));
+            options.max_sgprs = (random.u8(..4) == 0).then(|| random.u32(32..64));
+        }
+        Trial { program, options }
+    }
+
+    /// The launch, with what the interpreter expects of it.
+    fn launch(&self, text: &str) -> Result<Launch, Undefined> {
+        let program = &self.program;
+        let family = if program.is_r600 { Family::R600 } else { Family::Gcn };
+        let module = read_functions(text, Some(family)).unwrap_or_else(|error| {
+            let line = text[..error.location.0 as usize].lines().last().unwrap_or_default();
+            panic!("the generator made invalid IR: {error}, after `{line}` in\n{text}")
+        });
+        let output: Vec<u8> =
+            program.input.iter().copied().rev().cycle().take(program.output_bytes() as usize).collect();
+        let mut memory = Memory::default();
+        let addresses = [&output, &program.input].map(|bytes| memory.add(bytes.iter().copied().map(Some).collect()));
+        let values: Vec<Vec<u8>> =
+            addresses.iter().map(|address| address.to_le_bytes().to_vec()).chain(program.arguments.clone()).collect();
+        interpret(&module, "test", &values, [program.group_size, program.group_count], &mut memory)?;
+        let word =
+            |bytes: &[Option<u8>]| bytes.iter().rev().try_fold(0, |word, &byte| Some(word << 8 | u64::from(byte?)));
+        let expected = memory.bytes(addresses[0], output.len())?.chunks(4).map(word).collect();
+        let buffer = |bytes, expected| {
+            Argument::Buffer(Contents { element: Element::U32, bytes, expected, tolerance: Tolerance::Ulps(0) })
+        };
+        let buffers = [buffer(output, expected), buffer(program.input.clone(), Vec::new())];
+        let mut launch = LaunchFile::parse(&self.launch_text(self.value_arguments().collect()))
+            .map_err(Undefined)?
+            .launches
+            .remove(0);
+        launch.arguments.splice(..0, buffers);
+        Ok(launch)
+    }
+
+    fn launch_text(&self, arguments: Vec<Value>) -> String {
+        let (global, local) = ([self.program.work_items(), 1, 1], [self.program.group_size, 1, 1]);
+        json!({"launches": [{"kernel": "test", "global": global, "local": local, "args": arguments}]}).to_string()
+    }
+
+    /// The same launch, as a file for `ranchero run` and `ranchero bisect`.
+    pub fn launch_file(&self) -> Result<String, Undefined> {
+        let launch = self.launch(&self.program.to_string())?;
+        let buffers = launch.arguments.iter().filter_map(Argument::contents).map(|contents| {
+            let data: Vec<u64> = contents.element.split(&contents.bytes).collect();
+            json!({"buffer": "u32", "data": data, "expect": contents.expected})
+        });
+        Ok(self.launch_text(buffers.chain(self.value_arguments()).collect()))
+    }
+
+    fn value_arguments(&self) -> impl Iterator<Item = Value> {
+        self.program.arguments.iter().map(|bytes| json!({"value": "u8", "data": bytes}))
+    }
+
+    /// With an `llc`, that compiles the program instead: a check of the interpreter and the simulator.
+    pub fn judge(&self, llc: Option<&Path>) -> Verdict {
+        let text = self.program.to_string();
+        let launch = match self.launch(&text) {
+            Ok(launch) => launch,
+            Err(Undefined(why)) => return Verdict::Undefined(why),
+        };
+        let object = match llc {
+            Some(llc) => self.compile_with(llc, &text).unwrap_or_else(|error| Err(error.to_string())),
+            None => match Compiler::with_jobs(1).compile("test.ll", text, &self.options) {
+                Ok(output) => Ok(output.bytes),
+                Err(diagnostics) => {
+                    Err(diagnostics.0.iter().map(|one| format!("{}\n{}", one.message, one.notes.join("\n"))).collect())
+                }
+            },
+        };
+        let outcome = match object.map(|object| ranchero_simulator::Program::load(&object)) {
+            Ok(Ok(loaded)) => loaded.run(&launch),
+            Ok(Err(fault)) => return Verdict::Faults(fault),
+            Err(message) => return Verdict::Refused(message),
+        };
+        match (outcome.error, launch.arguments[0].contents()) {
+            (Some(fault), _) if outcome.buffers.is_empty() => Verdict::Faults(fault),
+            (Some(mismatch), _) => Verdict::Differs(mismatch),
+            (None, contents) => {
+                let results = contents
+                    .map_or(&[][..], |contents| &contents.expected[self.program.results_offset() as usize / 4..]);
+                Verdict::Agrees(100 * results.iter().flatten().count() / results.len().max(1))
+            }
+        }
+    }
+
+    fn compile_with(&self, llc: &Path, text: &str) -> std::io::Result<Result<Vec<u8>, String>> {
+        let target = [("-mtriple", &self.options.triple), ("-mcpu", &self.options.processor)];
+        let target = target.map(|(flag, value)| format!("{flag}={}", value.as_deref().unwrap_or_default()));
+        let mut command = Command::new(llc);
+        command.args(target).arg("-filetype=obj").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn()?;
+        child.stdin.take().map_or(Ok(()), |mut input| input.write_all(text.as_bytes()))?;
+        let output = child.wait_with_output()?;
+        Ok(if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(String::from_utf8_lossy(&output.stderr).into_owned())
+        })
+    }
+}
