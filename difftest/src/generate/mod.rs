@@ -221,9 +221,10 @@ impl Generator {
             let mut ty = if is_counter { Type::I32 } else { self.any_type() };
             let is_launchable =
                 ty.element_bits() >= 8 && ty.element_bits().is_power_of_two() && ty.element_bits() <= 64;
-            if self.is_kernel && number < parameter_count && !is_launchable {
+            let is_argument = self.is_kernel && number < parameter_count;
+            if is_argument && !is_launchable {
                 ty = Type::I32;
-            } else if !is_counter && !(self.is_kernel && number < parameter_count) && self.one_in(8) {
+            } else if !is_counter && !is_argument && self.one_in(8) {
                 ty = self.writable_space().map_or(ty, |space| self.pointer(space));
             }
             let sameness = if self.one_in(3) { Sameness::Likely } else { Sameness::Any };
