@@ -7,11 +7,13 @@ use ranchero_gcn_isa::Properties;
 /// `merge` adds the second state to the first, and says whether that changed it.
 pub fn follow<S: Clone + Default>(
     code: &mut Lines,
+    entry: S,
     merge: impl Fn(&mut S, &S) -> bool,
     mut step: impl FnMut(&mut S, &mut Lines, usize, usize),
 ) {
     let count = code.labels.len();
     let (mut entries, mut is_pending) = (vec![S::default(); count], vec![true; count]);
+    entries.first_mut().into_iter().for_each(|first| *first = entry.clone());
     let mut first = 0;
     while first < count {
         let sweep = first..count;

@@ -40,13 +40,14 @@ fn check(processor: &str, text: &str, expected: Expect) {
 
 #[test]
 fn loads_in_order_are_waited_for_one_by_one() {
-    let text = "global_load_dword v1, v0, s[0:1] | global_load_dword v2, v0, s[2:3] | global_store_dword v0, v1, s[0:1]
+    let text = "global_load_dword v1, v0, s[0:1] | v_nop | global_load_dword v2, v0, s[2:3] | global_store_dword v0, v1, s[0:1]
                 v_mov_b32 v3, v2 | s_endpgm";
     check(
         "gfx900",
         text,
         expect![[r#"
               global_load_dword v1, v0, s[0:1]
+              v_nop
               global_load_dword v2, v0, s[2:3]
               s_waitcnt vmcnt(1)
               global_store_dword v0, v1, s[0:1]
@@ -58,24 +59,43 @@ fn loads_in_order_are_waited_for_one_by_one() {
 }
 
 #[test]
-fn scalar_loads_put_lds_reads_out_of_order() {
-    let text = "ds_read_b32 v1, v0 | ds_read_b32 v2, v0 | v_mov_b32 v3, v1 | s_load_dword s2, s[0:1], 0x0
+fn a_scalar_load_does_not_count_towards_a_wait_for_lds() {
+    let text = "ds_read_b32 v1, v0 | v_nop | ds_read_b32 v2, v0 | v_mov_b32 v3, v1 | s_load_dword s2, s[0:1], 0x0
                 ds_read_b32 v4, v0 | v_mov_b32 v3, v2 | s_endpgm";
     check(
         "gfx900",
         text,
         expect![[r#"
               ds_read_b32 v1, v0
+              v_nop
               ds_read_b32 v2, v0
               s_waitcnt lgkmcnt(1)
               v_mov_b32_e32 v3, v1
               s_load_dword s2, s[0:1], 0x0
               ds_read_b32 v4, v0
-              s_waitcnt lgkmcnt(0)
+              s_waitcnt lgkmcnt(1)
               v_mov_b32_e32 v3, v2
               s_endpgm
         "#]],
     );
+}
+
+#[test]
+fn loads_issued_together_share_a_wait_but_a_flat_one_needs_both_counters() {
+    let text = "ds_read_b32 v2, v0 | ds_read_b32 v3, v0 | flat_load_dword v4, v[0:1] | ds_read_b32 v5, v0
+                v_mov_b32 v6, v2 | v_mov_b32 v6, v3 | v_mov_b32 v6, v4 | s_endpgm";
+    check("gfx803", text, expect![[r#"
+          ds_read_b32 v2, v0
+          ds_read_b32 v3, v0
+          flat_load_dword v4, v[0:1]
+          ds_read_b32 v5, v0
+          s_waitcnt lgkmcnt(1)
+          v_mov_b32_e32 v6, v2
+          v_mov_b32_e32 v6, v3
+          s_waitcnt vmcnt(0) lgkmcnt(0)
+          v_mov_b32_e32 v6, v4
+          s_endpgm
+    "#]]);
 }
 
 #[test]
@@ -161,11 +181,11 @@ fn an_indexed_move_may_read_any_register() {
         "gfx803",
         text,
         expect![[r#"
-          ds_read_b32 v3, v0
-          s_waitcnt lgkmcnt(0)
-          v_movrels_b32_e32 v0, v1
-          s_endpgm
-    "#]],
+              ds_read_b32 v3, v0
+              s_waitcnt lgkmcnt(0)
+              v_movrels_b32_e32 v0, v1
+              s_endpgm
+        "#]],
     );
 }
 
@@ -216,8 +236,9 @@ fn a_clause_that_overwrites_its_address_is_broken_under_xnack() {
 
 #[test]
 fn nothing_is_outstanding_across_a_call_or_a_return() {
-    let text = "global_load_dword v1, v0, s[0:1] | s_swappc_b64 s[30:31], s[4:5] | ds_read_b32 v0, v1
-                v_readlane_b32 s34, v40, 0 | s_setpc_b64 s[30:31]";
+    let text = "global_load_dword v1, v0, s[0:1] | s_swappc_b64 s[30:31], s[4:5]
+                v_mov_b32_dpp v1, v0 row_shl:1 row_mask:0xf bank_mask:0xf | ds_read_b32 v0, v1
+                v_readlane_b32 s34, v40, 0 | v_readlane_b32 s30, v40, 1 | s_setpc_b64 s[30:31]";
     check(
         "gfx900",
         text,
@@ -225,8 +246,11 @@ fn nothing_is_outstanding_across_a_call_or_a_return() {
               s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
               global_load_dword v1, v0, s[0:1]
               s_swappc_b64 s[30:31], s[4:5]
+              s_nop 0
+              v_mov_b32_dpp v1, v0 row_shl:1 row_mask:0xf bank_mask:0xf
               ds_read_b32 v0, v1
               v_readlane_b32 s34, v40, 0
+              v_readlane_b32 s30, v40, 1
               s_waitcnt lgkmcnt(0)
               s_nop 1
               s_setpc_b64 s[30:31]

@@ -10,12 +10,15 @@ use ranchero_gcn_isa::{
 /// Stands for the LDS, which a buffer load may write. No instruction names this register.
 const LDS: Register = Register { first: 250, count: 1 };
 
+/// Loads that are issued back to back also return so. Up to this many share one wait.
+const MOST_IN_RUN: u8 = 4;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Claim {
     /// Memory has yet to read it, so only writing it must wait.
     Reads,
     Writes,
-    /// The same, by a load that no later one of its kind can overtake.
+    /// The same, by a load that no later one of its event can overtake on the way to the register.
     WritesInOrder,
 }
 
@@ -24,13 +27,16 @@ struct Owed {
     register: Register,
     counter: Counter,
     claim: Claim,
-    /// The fewest operations that have been issued on its counter since.
+    /// The event with whose others it finishes in order. Empty if only a count of zero shows that it has finished.
+    order: Events,
+    /// A count that shows it: at most the operations of that event that have been issued since, on any path.
+    /// Those of other events on the counter can only make the wait longer.
     younger: u8,
 }
 
 impl Owed {
     fn is_like(&self, other: &Owed) -> bool {
-        (self.register, self.counter, self.claim) == (other.register, other.counter, other.claim)
+        (self.register, self.counter, self.claim, self.order) == (other.register, other.counter, other.claim, other.order)
     }
 }
 
@@ -40,8 +46,8 @@ struct Outstanding {
     /// A bit for each register in `owed`, modulo 128, to pass most instructions quickly.
     filter: u128,
     events: Events,
-    /// By counter: a flat access that may reach LDS is outstanding there.
-    has_flat: [bool; 3],
+    /// The last instructions were this many loads of this event. It never lasts into another block.
+    run: (u8, Events),
     is_vccz_stale: bool,
 }
 
@@ -51,9 +57,19 @@ fn filter_bits(register: Register) -> u128 {
     u128::from((1_u64 << register.count.min(63)) - 1).rotate_left(shift % 128)
 }
 
+fn events_of(line: &Line, processor: &Processor) -> Events {
+    if line.role == Role::GlobalAccess { Events::VMEM } else { line.inst.wait_events(processor) }
+}
+
+/// The events that finish in the order of their issue. A flat access may take either of two ways, and exports one of three.
+fn ordered(events: Events) -> Events {
+    let is_flat = events.contains(Events::VMEM | Events::LDS);
+    if is_flat { Events::empty() } else { events - Events::SMEM - Events::EXPORT - Events::MESSAGE }
+}
+
 impl Outstanding {
     fn merge(&mut self, other: &Outstanding) -> bool {
-        let before = (self.events, self.has_flat, self.is_vccz_stale, self.owed.len());
+        let before = (self.events, self.is_vccz_stale, self.owed.len());
         let mut is_younger = false;
         for theirs in &other.owed {
             match self.owed.iter_mut().find(|ours| ours.is_like(theirs)) {
@@ -64,28 +80,18 @@ impl Outstanding {
         }
         self.filter |= other.filter;
         self.events |= other.events;
-        self.has_flat = [0, 1, 2].map(|counter| self.has_flat[counter] | other.has_flat[counter]);
         self.is_vccz_stale |= other.is_vccz_stale;
-        is_younger || before != (self.events, self.has_flat, self.is_vccz_stale, self.owed.len())
-    }
-
-    fn is_in_order(&self, counter: Counter) -> bool {
-        let events = self.events & counter.events();
-        // Exports of colours, positions and parameters go different ways.
-        events.bits().count_ones() <= 1
-            && !events.intersects(Events::SMEM | Events::EXPORT)
-            && !self.has_flat[counter as usize]
+        is_younger || before != (self.events, self.is_vccz_stale, self.owed.len())
     }
 
     /// Tightens `wait` for the claims on `register` that `conflicts` accepts.
     #[inline]
-    fn require(&self, wait: &mut Wait, register: Register, conflicts: impl Fn(Claim) -> bool) {
+    fn require(&self, wait: &mut Wait, register: Register, conflicts: impl Fn(&Owed) -> bool) {
         if self.filter & filter_bits(register) == 0 {
             return;
         }
-        for owed in self.owed.iter().filter(|owed| owed.register.overlaps(register) && conflicts(owed.claim)) {
-            let count = if self.is_in_order(owed.counter) { owed.younger } else { 0 };
-            wait[owed.counter] = wait[owed.counter].min(count);
+        for owed in self.owed.iter().filter(|owed| owed.register.overlaps(register) && conflicts(owed)) {
+            wait[owed.counter] = wait[owed.counter].min(owed.younger);
         }
     }
 
@@ -96,11 +102,13 @@ impl Outstanding {
         }
         let may_read_lds = inst.opcode.unit() == Unit::Lds || inst.opcode.format() == Format::Flat;
         for register in inst.reads(processor).into_iter().chain(may_read_lds.then_some(LDS)) {
-            self.require(&mut wait, register, |claim| claim != Claim::Reads);
+            self.require(&mut wait, register, |owed| owed.claim != Claim::Reads);
         }
-        let keeps_order = write_claim(line) == Claim::WritesInOrder && self.is_in_order(Counter::Vm);
+        let stays_behind = |owed: &Owed| {
+            [owed.claim, write_claim(line)] == [Claim::WritesInOrder; 2] && owed.order == events_of(line, processor)
+        };
         for register in inst.writes() {
-            self.require(&mut wait, register, |claim| !(keeps_order && claim == Claim::WritesInOrder));
+            self.require(&mut wait, register, |owed| !stays_behind(owed));
         }
         wait
     }
@@ -108,34 +116,32 @@ impl Outstanding {
     /// Drops from the wait what it cannot affect, and notes what has finished after it.
     fn apply(&mut self, mut wait: Wait) -> Wait {
         for counter in Counter::ALL {
-            let count = wait[counter];
             if !self.events.intersects(counter.events()) {
                 wait[counter] = u8::MAX;
-            } else if count == 0 || (count != u8::MAX && self.is_in_order(counter)) {
-                self.owed.retain(|owed| owed.counter != counter || owed.younger < count);
-            }
-            if count == 0 {
+            } else if wait[counter] == 0 {
                 self.events -= counter.events();
-                self.has_flat[counter as usize] = false;
             }
         }
+        self.owed.retain(|owed| owed.younger < wait[owed.counter]);
         self.filter = self.owed.iter().fold(0, |filter, owed| filter | filter_bits(owed.register));
+        self.run = (0, Events::empty());
         wait
     }
 
     fn issue(&mut self, line: &Line, events: Events, processor: &Processor) {
-        let inst = &line.inst;
-        let is_flat = events.contains(Events::VMEM | Events::LDS);
+        let (inst, in_order) = (&line.inst, ordered(events));
+        let is_load = inst.results[0].is_some();
+        let joins_run = is_load && self.run.1 == events && self.run.0 < MOST_IN_RUN;
+        self.run = if is_load { (if joins_run { self.run.0 + 1 } else { 1 }, events) } else { (0, Events::empty()) };
         self.events |= events;
+        // A counter's highest value waits for nothing.
+        let most = Wait::maximum(processor);
+        for owed in self.owed.iter_mut().filter(|owed| owed.order.intersects(in_order)) {
+            owed.younger = (most[owed.counter] - 1).min(owed.younger + u8::from(!joins_run || owed.younger != 0));
+        }
         for counter in Counter::ALL.into_iter().filter(|counter| events.intersects(counter.events())) {
-            self.has_flat[counter as usize] |= is_flat;
-            // A counter's highest value waits for nothing.
-            let oldest = Wait::maximum(processor)[counter] - 1;
-            for owed in self.owed.iter_mut().filter(|owed| owed.counter == counter) {
-                owed.younger = oldest.min(owed.younger + 1);
-            }
             let mut owe = |register, claim| {
-                let new = Owed { register, counter, claim, younger: 0 };
+                let new = Owed { register, counter, claim, order: in_order & counter.events(), younger: 0 };
                 if self.filter & filter_bits(register) != 0 {
                     self.owed.retain(|owed| !owed.is_like(&new));
                 }
@@ -164,7 +170,7 @@ impl Outstanding {
 
 fn write_claim(line: &Line) -> Claim {
     let is_ordered =
-        matches!(line.inst.opcode.format(), Format::Mubuf | Format::Mtbuf | Format::Global | Format::Scratch);
+        matches!(line.inst.opcode.format(), Format::Ds | Format::Mubuf | Format::Mtbuf | Format::Global | Format::Scratch);
     if is_ordered || line.role == Role::GlobalAccess { Claim::WritesInOrder } else { Claim::Writes }
 }
 
@@ -193,7 +199,7 @@ fn needed_by_opcode(opcode: Opcode) -> Wait {
 pub fn insert_waits(code: &mut Lines, processor: &Processor) {
     // A wait that is asked for joins that of the next line in its block.
     let mut deferred = Wait::NONE;
-    flow::follow(code, Outstanding::merge, |state, code, block, index| {
+    flow::follow(code, Outstanding::default(), Outstanding::merge, |state, code, block, index| {
         let line = &code.lines[index];
         let opcode = line.inst.opcode;
         let mut wait = std::mem::replace(&mut deferred, Wait::NONE);
@@ -224,8 +230,10 @@ pub fn insert_waits(code: &mut Lines, processor: &Processor) {
             // The callee waits for everything, when it begins and again before it returns.
             *state = Outstanding::default();
         } else if line.is_inst() {
-            let events = if line.role == Role::GlobalAccess { Events::VMEM } else { line.inst.wait_events(processor) };
-            if !events.is_empty() {
+            let events = events_of(line, processor);
+            if events.is_empty() {
+                state.run.1 = events;
+            } else {
                 state.issue(line, events, processor);
             }
             state.track_vccz(&line.inst, processor);
