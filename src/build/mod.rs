@@ -192,7 +192,7 @@ impl Builder {
         made.extend(workers.map(self.compiler.snapshot(), &requests, make));
         let executed = self.compiler.take_executed();
         let mut compiled: FxHashSet<Key> =
-            executed.iter().filter(|it| it.stage == Stage::Compile).map(|it| it.key).collect();
+            executed.iter().filter(|it| it.stage == Stage::Compile).filter_map(|it| it.key).collect();
         for made in made {
             // A function that two outputs have was compiled for the first, and reused for the second.
             let own = made.summary.iter().flat_map(|summary| &summary.functions).map(|function| function.job);

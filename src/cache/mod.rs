@@ -3,13 +3,14 @@
 //! The cache is a folder of packs. A pack appears by a rename and never changes, so builds need no lock, and one
 //! that is killed leaves at worst a partial file that a later build removes.
 
+mod executable;
 mod pack;
 
+pub(crate) use executable::compiler_key;
 pub(crate) use pack::{seal, unseal};
 
 use crate::files::{PARTIAL_PREFIX, write_atomically};
 use crate::hash::{Key, key_of, key_of_bytes};
-use object::Object as _;
 use pack::{Entries, Pack};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
@@ -71,18 +72,6 @@ fn list(folder: &Path) -> Vec<Listed> {
     let mut files: Vec<_> = fs::read_dir(folder).into_iter().flatten().filter_map(describe).collect();
     files.sort_by(|a, b| (b.modified, &b.path).cmp(&(a.modified, &a.path)));
     files
-}
-
-/// Stands for the running executable: its build ID where the linker gave it one, and else all its bytes.
-pub(crate) fn compiler_key() -> io::Result<Key> {
-    let running = Path::new("/proc/self/exe");
-    let path = if running.exists() { running.to_owned() } else { std::env::current_exe()? };
-    let reader = object::ReadCache::new(fs::File::open(&path)?);
-    let elf = object::read::elf::ElfFile64::<object::Endianness, _>::parse(&reader);
-    match elf.ok().and_then(|elf| elf.build_id().ok().flatten().map(key_of_bytes)) {
-        Some(key) => Ok(key),
-        None => Ok(key_of_bytes(&fs::read(path)?)),
-    }
 }
 
 impl Cache {

@@ -255,8 +255,8 @@ impl Snapshot {
         let describe = |PlacedJob { job, texts, .. }: &PlacedJob| Ingredients {
             name: texts[0].name().to_owned(),
             job: job.key(&self.db),
-            text: texts[0].key,
-            inlined: key_of(&&texts[1..]),
+            text: texts[0].key(),
+            inlined: key_of(&texts[1..].iter().map(|text| text.key()).collect::<Vec<_>>()),
             plan: job.task(&self.db).0.plan_key,
         };
         queries::jobs(&self.db, request.input, request.configuration).jobs.iter().map(describe).collect()
@@ -266,7 +266,9 @@ impl Snapshot {
         let (db, Request { input, configuration }) = (&self.db, request);
         let (program, inspection) = (input.program(db), &configuration.options(db).inspection);
         let started = Instant::now();
-        program.hash_functions(&self.workers);
+        if db.cache.is_some() {
+            program.hash_functions(&self.workers);
+        }
         let Jobs { jobs, error } = queries::jobs(db, input, configuration);
         if let Some(error) = error {
             return Err(program.diagnose(error).into());

@@ -5,7 +5,7 @@ use crate::fault::contain;
 use crate::hash::{Key, key_of};
 use crate::{Diagnostic, Options, backend};
 use ranchero_frontend::Source;
-use ranchero_ir::{Error, Function, Location, Module, Name, Result};
+use ranchero_ir::{Error, Function, FunctionHeader, Location, Module, Name, Result};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, OnceLock};
 
@@ -51,7 +51,6 @@ pub struct Program {
 /// One function's text. Two with the same key lower to the same function, apart from locations.
 #[derive(Clone)]
 pub struct FunctionText {
-    pub key: Key,
     file: Arc<File>,
     index: usize,
     renames: Option<Arc<Renames>>,
@@ -76,7 +75,7 @@ impl Program {
         &self.files[0].name
     }
 
-    /// Hashes the functions in parallel, which the query that needs their keys cannot do.
+    /// Works out the keys in parallel, which a query that needs them cannot do.
     pub fn hash_functions(&self, workers: &Workers) {
         for file in &self.files {
             let functions = file.source.module().functions.iter().enumerate();
@@ -88,13 +87,7 @@ impl Program {
     pub fn function_text(&self, index: usize) -> FunctionText {
         let (file, index) = self.joined.as_ref().map_or((0, index), |joined| joined.origins[index]);
         let renames = self.joined.as_ref().map(|joined| joined.renames[file].clone());
-        let file = &self.files[file];
-        let header = &file.source.module().functions[index];
-        let names = header.references.iter().chain([&header.symbol.name]);
-        let used: Vec<_> =
-            renames.iter().flat_map(|all| names.clone().filter_map(|name| all.get_key_value(name))).collect();
-        let key = if used.is_empty() { file.key(index) } else { key_of(&(file.key(index), used)) };
-        FunctionText { key, file: file.clone(), index, renames }
+        FunctionText { file: self.files[file].clone(), index, renames }
     }
 
     /// For an error that is located in the module. One at its very start is about no place in particular.
@@ -119,8 +112,19 @@ impl Program {
 }
 
 impl FunctionText {
+    fn header(&self) -> &FunctionHeader {
+        &self.file.source.module().functions[self.index]
+    }
+
+    pub fn key(&self) -> Key {
+        let names = self.header().references.iter().chain([&self.header().symbol.name]);
+        let used: Vec<_> =
+            self.renames.iter().flat_map(|all| names.clone().filter_map(|name| all.get_key_value(name))).collect();
+        if used.is_empty() { self.file.key(self.index) } else { key_of(&(self.file.key(self.index), used)) }
+    }
+
     pub fn name(&self) -> &str {
-        &self.file.source.module().functions[self.index].symbol.name
+        &self.header().symbol.name
     }
 
     pub fn lower(&self) -> Result<Function> {
@@ -141,14 +145,15 @@ impl FunctionText {
 
 impl PartialEq for FunctionText {
     fn eq(&self, other: &Self) -> bool {
-        self.key == other.key
+        self.name() == other.name() && (self.is(other) && self.renames == other.renames || self.key() == other.key())
     }
 }
 
 impl Eq for FunctionText {}
 
+/// Leaves the key out, so that it is worked out only where there is a rival to compare with.
 impl std::hash::Hash for FunctionText {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.key.hash(state);
+        (self.name(), &self.header().references).hash(state);
     }
 }

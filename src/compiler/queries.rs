@@ -33,7 +33,8 @@ pub struct Database {
 pub struct Executed {
     pub function: String,
     pub stage: Stage,
-    pub(crate) key: Key,
+    /// The job's, where there is a cache.
+    pub(crate) key: Option<Key>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -203,7 +204,7 @@ pub struct Lowered {
 #[salsa::tracked(no_eq, lru = 256)]
 fn lowered<'db>(db: &'db dyn Db, body: Body<'db>) -> Lowered {
     let (text, started) = (body.text(db), Instant::now());
-    db.record(Executed { function: text.name().to_owned(), stage: Stage::Lower, key: text.key });
+    db.record(Executed { function: text.name().to_owned(), stage: Stage::Lower, key: None });
     Lowered { func: text.lower().map(Arc::new), time: started.elapsed() }
 }
 
@@ -233,7 +234,7 @@ pub struct Failure {
 
 impl<'db> Job<'db> {
     pub fn key(self, db: &'db dyn Db) -> Key {
-        let texts: Vec<_> = self.bodies(db).iter().map(|body| body.text(db).key).collect();
+        let texts: Vec<_> = self.bodies(db).iter().map(|body| body.text(db).key()).collect();
         key_of(&(self.configuration(db).key(db), self.task(db).0.plan_key, texts))
     }
 
@@ -258,9 +259,9 @@ impl<'db> Job<'db> {
 
 #[salsa::tracked(no_eq)]
 pub fn compiled<'db>(db: &'db dyn Db, job: Job<'db>) -> Compiled {
-    let (key, bodies) = (job.key(db), job.bodies(db));
+    let (cached, bodies) = (db.cache().map(|cache| (cache, job.key(db))), job.bodies(db));
     let name = bodies[0].text(db).name();
-    let record = |stage| db.record(Executed { function: name.to_owned(), stage, key });
+    let record = |stage| db.record(Executed { function: name.to_owned(), stage, key: cached.map(|(_, key)| key) });
     let (configuration, rules) = (job.configuration(db), job.configuration(db).rule_set(db));
     let accept = |bytes: Vec<u8>| {
         let entry: Entry = postcard::from_bytes(&bytes).ok()?;
@@ -271,7 +272,7 @@ pub fn compiled<'db>(db: &'db dyn Db, job: Job<'db>) -> Compiled {
             consulted: entry.consulted,
         })
     };
-    if let Some(compiled) = db.cache().and_then(|cache| cache.find(key, accept)) {
+    if let Some(compiled) = cached.and_then(|(cache, key)| cache.find(key, accept)) {
         record(Stage::Load);
         configuration.depend_on_buckets(db, &compiled.consulted);
         return compiled;
@@ -282,7 +283,7 @@ pub fn compiled<'db>(db: &'db dyn Db, job: Job<'db>) -> Compiled {
     if configuration.options(db).inspection.time_passes {
         compiled.observed.times.insert(0, ("(parse and lower)", lowered(db, bodies[0]).time));
     }
-    if let (Some(cache), Ok(Some(code))) = (db.cache(), &compiled.code) {
+    if let (Some((cache, key)), Ok(Some(code))) = (cached, &compiled.code) {
         let (consulted, consulted_rules) = (compiled.consulted.clone(), rules.key_of_buckets(&compiled.consulted));
         let entry = postcard::to_stdvec(&Entry { rules: rules.key, consulted, consulted_rules, code });
         entry.into_iter().for_each(|entry| cache.insert(key, entry));

@@ -84,7 +84,10 @@ fn a_scalar_load_does_not_count_towards_a_wait_for_lds() {
 fn loads_issued_together_share_a_wait_but_a_flat_one_needs_both_counters() {
     let text = "ds_read_b32 v2, v0 | ds_read_b32 v3, v0 | flat_load_dword v4, v[0:1] | ds_read_b32 v5, v0
                 v_mov_b32 v6, v2 | v_mov_b32 v6, v3 | v_mov_b32 v6, v4 | s_endpgm";
-    check("gfx803", text, expect![[r#"
+    check(
+        "gfx803",
+        text,
+        expect![[r#"
           ds_read_b32 v2, v0
           ds_read_b32 v3, v0
           flat_load_dword v4, v[0:1]
@@ -95,7 +98,8 @@ fn loads_issued_together_share_a_wait_but_a_flat_one_needs_both_counters() {
           s_waitcnt vmcnt(0) lgkmcnt(0)
           v_mov_b32_e32 v6, v4
           s_endpgm
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]

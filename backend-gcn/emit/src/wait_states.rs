@@ -9,7 +9,11 @@ use ranchero_gcn_isa::{Hazards, Inst, Opcode, Operand, Processor, Properties, Re
 
 /// All that another function can have left, one instruction after its last.
 fn after_a_jump(processor: &Processor) -> Hazards {
-    let writes = [(Opcode::S_MOV_B32, Register::sgpr(0, 104)), (Opcode::V_MOV_B32, Register::vgpr(0, 128)), (Opcode::V_MOV_B32, Register::vgpr(128, 128))];
+    let writes = [
+        (Opcode::S_MOV_B32, Register::sgpr(0, 104)),
+        (Opcode::V_MOV_B32, Register::vgpr(0, 128)),
+        (Opcode::V_MOV_B32, Register::vgpr(128, 128)),
+    ];
     let mut all = Hazards::default();
     for (opcode, registers) in writes {
         let mut one = Hazards::default();

@@ -36,7 +36,8 @@ struct Owed {
 
 impl Owed {
     fn is_like(&self, other: &Owed) -> bool {
-        (self.register, self.counter, self.claim, self.order) == (other.register, other.counter, other.claim, other.order)
+        (self.register, self.counter, self.claim, self.order)
+            == (other.register, other.counter, other.claim, other.order)
     }
 }
 
@@ -169,8 +170,10 @@ impl Outstanding {
 }
 
 fn write_claim(line: &Line) -> Claim {
-    let is_ordered =
-        matches!(line.inst.opcode.format(), Format::Ds | Format::Mubuf | Format::Mtbuf | Format::Global | Format::Scratch);
+    let is_ordered = matches!(
+        line.inst.opcode.format(),
+        Format::Ds | Format::Mubuf | Format::Mtbuf | Format::Global | Format::Scratch
+    );
     if is_ordered || line.role == Role::GlobalAccess { Claim::WritesInOrder } else { Claim::Writes }
 }
 
