@@ -119,8 +119,10 @@ fn on_floats(op: Op, ty: Type, operand: Type, args: [u64; 4], mode: FloatMode) -
         _ => return None,
     };
     let bits = round(ty, result, mode);
-    // The `f64` approximations are only seeds, with about the precision of `f32`.
-    let is_seed = is_approximate && ty == Type::F64 && result.is_normal() && result.abs() < largest;
+    // The `f64` approximations are only seeds, with about the precision of `f32`. Newton's method cannot reach the
+    // reciprocal of a fraction of all ones from such a seed, so that one must be exact.
+    let is_seed =
+        is_approximate && ty == Type::F64 && !args[0] << 12 != 0 && result.is_normal() && result.abs() < largest;
     Some(if is_seed { bits & !0 << (fraction_bits(ty) - 25) } else { bits })
 }
 

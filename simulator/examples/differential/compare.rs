@@ -3,7 +3,7 @@
 use crate::inputs::Inputs;
 use ranchero_ir::Type;
 use ranchero_ir::meaning::to_f64;
-use ranchero_simulator::{Element, Outcome};
+use ranchero_simulator::{Element, Outcome, looks_undefined};
 
 fn are_close(ty: Type, a: u64, b: u64) -> bool {
     let tolerance = match ty {
@@ -32,8 +32,9 @@ fn words(name: &str, theirs: &[u32], ours: &[u32], floats: &[Type]) -> Result<bo
         Type::F64 => are_close(ty, pair(theirs, index), pair(ours, index)),
         _ => are_close(ty, theirs[index].into(), ours[index].into()),
     };
-    let mut far = (0..theirs.len())
-        .filter(|&index| theirs[index] != ours[index] && !floats.iter().any(|&ty| is_close(index, ty)));
+    let mut far = (0..theirs.len()).filter(|&index| {
+        theirs[index] != ours[index] && !looks_undefined(theirs[index]) && !floats.iter().any(|&ty| is_close(index, ty))
+    });
     let Some(index) = far.next() else { return Ok(theirs == ours) };
     let describe = |bits: u32| format!("{bits:#x} ({:?})", f32::from_bits(bits));
     Err(format!(

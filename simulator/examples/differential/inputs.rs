@@ -24,10 +24,18 @@ struct Generator<'a> {
     /// What its buffers are taken to hold.
     loaded_type: Type,
     packs_halves: bool,
+    /// A large amount would give poison.
+    has_variable_shift: bool,
 }
 
 pub fn generate(header: &FunctionHeader, function: &Function, processor: &str, attempt: u64) -> Option<Inputs> {
     let insts = || function.insts().map(|value| &function.values[value]);
+    let is_undefined = |value: &ranchero_ir::Value| function.values[*value].op == Op::UNDEF;
+    let may_hold_undefined =
+        |op| matches!(op, Op::PHI | Op::BUILD | Op::INSERT | Op::SHUFFLE) || op > Op::IMPLICIT_ARG_POINTER;
+    if insts().any(|inst| !may_hold_undefined(inst.op) && inst.args.iter().any(is_undefined)) {
+        return None;
+    }
     let types = || insts().map(|inst| inst.ty.element());
     let float_types: Vec<_> = [Type::F64, Type::F16, Type::BF16, Type::F32]
         .into_iter()
@@ -36,8 +44,16 @@ pub fn generate(header: &FunctionHeader, function: &Function, processor: &str, a
     let loaded = || insts().filter(|inst| inst.op == Op::LOAD).map(|inst| inst.ty.element());
     let loaded_type = loaded().find(|ty| ty.is_float()).or(loaded().next_back()).unwrap_or(Type::I32);
     let packs_halves = Processor::from_name(processor).ok()?.has(Features::INSTS_16_BIT);
-    let mut generator =
-        Generator { function, random: fastrand::Rng::with_seed(attempt), attempt, loaded_type, packs_halves };
+    let has_variable_shift = insts()
+        .any(|inst| matches!(inst.op, Op::SHL | Op::LSHR | Op::ASHR) && function.as_constant(inst.args[1]).is_none());
+    let mut generator = Generator {
+        function,
+        random: fastrand::Rng::with_seed(attempt),
+        attempt,
+        loaded_type,
+        packs_halves,
+        has_variable_shift,
+    };
     let (mut launch, result_masks) = match function.signature.convention {
         CallingConvention::Kernel => (generator.kernel(header)?, Vec::new()),
         CallingConvention::Graphics => return None,
@@ -51,7 +67,7 @@ pub fn generate(header: &FunctionHeader, function: &Function, processor: &str, a
 impl Generator<'_> {
     /// Integers are small on even attempts, since they may be indices or sizes.
     fn scalar(&mut self, ty: Type) -> u64 {
-        let is_small = self.attempt.is_multiple_of(2);
+        let is_small = self.attempt.is_multiple_of(2) || (self.has_variable_shift && !ty.is_float());
         match ty {
             _ if ty.is_float() && is_small => from_f64(ty, 0.05 + 0.9 * self.random.f64()),
             _ if ty.is_float() => from_f64(ty, 8.0 * self.random.f64() - 3.0),

@@ -1,7 +1,8 @@
 //! Runs llc's code and ours on the same generated inputs, and compares what they store, export and return.
 //!
 //! `differential LLC RANCHERO PROCESSOR FILE...` takes every kernel, shader and function of the files. A first line
-//! `; triple: NAME` gives a file's triple. With `KEEP` naming a directory, the objects and the launch of each difference
+//! `; triple: NAME` gives a file's triple; `amdpal`, which the simulator cannot launch, becomes the bare one.
+//! With `KEEP` naming a directory, the objects and the launch of each difference
 //! are left there.
 
 mod compare;
@@ -18,7 +19,7 @@ const ATTEMPTS: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Verdict {
-    /// No inputs can be made for its signature, or llc's code faults on all of them.
+    /// It computes with `undef`, no inputs can be made for its signature, or llc's code faults on all of them.
     NotRun,
     /// llc's code ran, but changed nothing.
     NoEffect,
@@ -35,8 +36,11 @@ struct Compiled {
 
 fn compile(command: &[&str], processor: &str, path: &str, text: &str) -> Result<Compiled, Box<dyn Error>> {
     let object = tempfile::NamedTempFile::new()?;
-    let triple =
-        text.lines().next().and_then(|line| line.strip_prefix("; triple: ")).map(|triple| format!("-mtriple={triple}"));
+    let triple = text
+        .lines()
+        .next()
+        .and_then(|line| line.strip_prefix("; triple: "))
+        .map(|triple| format!("-mtriple={}", triple.replace("amd-amdpal", "-")));
     let mut compiler = Command::new(command[0]);
     compiler.args(&command[1..]).args(["-O2", "-filetype=obj", &format!("-mcpu={processor}"), path]).args(triple);
     let output = compiler.arg("-o").arg(object.path()).output()?;

@@ -7,6 +7,7 @@ use crate::memory::from_bytes;
 use ranchero_gcn_isa::Processor;
 
 const OS_AMDHSA: u8 = 64;
+const OS_MESA: u8 = 66;
 const HSA_KERNEL_SYMBOL: u8 = 10;
 const FUNCTION_SYMBOL: u8 = 2;
 /// Where a function that is launched by itself returns to.
@@ -29,7 +30,17 @@ pub enum Abi {
     Bare,
 }
 
+/// What `mesa3d` gives a shader in its first two SGPRs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ScratchInput {
+    /// The first half of the scratch descriptor.
+    Descriptor,
+    /// The address of that.
+    Pointer,
+}
+
 pub struct Kernel {
+    pub scratch_input: Option<ScratchInput>,
     pub processor: Processor,
     pub abi: Abi,
     pub entry: u64,
@@ -65,6 +76,7 @@ impl Kernel {
             entry: symbol.address,
             end: RETURN_ADDRESS,
             pixel_inputs: None,
+            scratch_input: None,
             resources: [ALL_REGISTERS_AND_DEFAULT_MODE, 0],
             user_sgprs: 0,
             lds_bytes: 0,
@@ -98,6 +110,7 @@ impl Kernel {
             entry: symbol.address.wrapping_add(u64::from(word(16)) | u64::from(word(20)) << 32),
             end: symbol.address.wrapping_add(symbol.size),
             pixel_inputs: None,
+            scratch_input: None,
             resources: [word(48), word(52)],
             user_sgprs: word(56) & 0x7f,
             lds_bytes: word(if is_hsa { 0 } else { 64 }),
@@ -132,6 +145,8 @@ impl Kernel {
         self.resources = [value(COMPUTE_RSRC1).unwrap_or(list[0].1), value(COMPUTE_RSRC2).unwrap_or(0)];
         self.private_bytes = (value(COMPUTE_SCRATCH).or(value(SHADER_SCRATCH)).unwrap_or(0) >> 12 & 0x1fff) * 16;
         self.lds_bytes = (self.resources[1] >> 15 & 0x1ff) * (self.processor.lds_bytes() / 128);
+        let input = if value(COMPUTE_RSRC1).is_some() { ScratchInput::Descriptor } else { ScratchInput::Pointer };
+        self.scratch_input = (object.os_abi == OS_MESA).then_some(input);
         self.pixel_inputs = value(PIXEL_INPUT_ADDRESSES);
         self.user_sgprs = if self.user_sgpr_count() >= 2 { 1 << 3 } else { 0 };
         Ok(())

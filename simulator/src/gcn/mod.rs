@@ -30,6 +30,8 @@ use kernel::Kernel;
 use ranchero_gcn_isa::{Events, Format, Processor, Unit};
 use wave::{State, Wave};
 
+pub use wave::looks_undefined;
+
 /// How many instructions a wave runs before the next has a turn, so that one may spin on another's store.
 const TIME_SLICE: u64 = 20_000;
 
@@ -78,7 +80,9 @@ pub fn run(
         wave::fill_with_garbage(&mut machine.lds);
         let mut waves = dispatch.start_group(group, machine.memory);
         if let Some(shader) = &launch.shader {
-            waves.iter_mut().try_for_each(|wave| shader::load_registers(wave, &kernel, launch, shader, addresses))?;
+            waves.iter_mut().try_for_each(|wave| {
+                shader::load_registers(wave, &kernel, launch, shader, addresses, machine.memory)
+            })?;
         }
         machine.run_group(&mut waves, &mut code)?;
     }

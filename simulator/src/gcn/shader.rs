@@ -2,13 +2,13 @@
 
 use super::buffer::scratch_descriptor;
 use super::descriptor::descriptor_of;
-use super::kernel::Kernel;
+use super::kernel::{Kernel, ScratchInput};
 use super::lanes::LANE_COUNT;
 use super::wave::{State, Wave, each_lane};
 use super::{Machine, unsupported};
 use crate::elf::SCRATCH_ADDRESS;
 use crate::graphics::{Export, Shader};
-use crate::memory::from_bytes;
+use crate::memory::{Memory, from_bytes};
 use crate::{Argument, Fault, Launch};
 use ranchero_gcn_isa::{Field, Generation, Inst, Opcode, Register, Wait};
 use ranchero_ir::meaning::{execute, from_f64};
@@ -21,12 +21,19 @@ pub fn load_registers(
     launch: &Launch,
     shader: &Shader,
     addresses: &[u64],
+    memory: &mut Memory,
 ) -> Result<(), Fault> {
     let dwords = |bytes: &[u8]| bytes.chunks(4).map(|word| from_bytes(word) as u32).collect::<Vec<_>>();
     let mut sgprs = Vec::new();
-    if shader.callable {
-        sgprs.extend(scratch_descriptor(kernel.processor.generation));
-        sgprs.extend(&wave.scalars[4..16]);
+    let scratch = scratch_descriptor(kernel.processor.generation);
+    match kernel.scratch_input {
+        Some(ScratchInput::Descriptor) => sgprs.extend(&scratch[..2]),
+        Some(ScratchInput::Pointer) => {
+            let address = memory.add("the scratch descriptor".into(), scratch.map(u32::to_le_bytes).concat(), false);
+            sgprs.extend(dwords(&address.to_le_bytes()));
+        }
+        None if shader.callable => sgprs.extend(scratch.iter().chain(&wave.scalars[4..16])),
+        None => {}
     }
     let values = launch.pack_arguments(addresses, 8, kernel.lds_bytes).values;
     for ((argument, &address), value) in launch.arguments.iter().zip(addresses).zip(values) {

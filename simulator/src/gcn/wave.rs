@@ -40,9 +40,16 @@ pub struct Wave {
     pub stale_vccz: Option<&'static str>,
 }
 
+const GARBAGE_BITS: u32 = 0xfe00_0001;
+
+/// Whether a dword may be what an undefined register or undefined memory starts as. One in 512 is.
+pub fn looks_undefined(bits: u32) -> bool {
+    bits & 0xff00_0001 == GARBAGE_BITS
+}
+
 /// What the ABI leaves undefined: as an address it is in no buffer, and as a float it is huge.
 fn garbage(index: usize) -> u32 {
-    0xfe00_0001 | (index as u32).wrapping_mul(0x9e37_79b9) >> 8
+    GARBAGE_BITS | (index as u32).wrapping_mul(0x9e37_79b9) >> 8
 }
 
 pub fn fill_with_garbage(bytes: &mut [u8]) {
