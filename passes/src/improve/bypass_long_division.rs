@@ -23,17 +23,37 @@ pub fn bypass_long_division(func: &mut Function) -> Result<()> {
     expand_into_regions(func, is_wanted, |b, value| Ok(Some(bypass(b, b.func[value].clone()))))
 }
 
+fn fits_a_dword(func: &Function, value: Value) -> bool {
+    let inst = &func[value];
+    let constant = |index: usize| func.as_constant(inst.args[index]);
+    match inst.op {
+        Op::ZEXT => true,
+        Op::CONST => inst.imm >> 32 == 0,
+        Op::AND => constant(1).is_some_and(|mask| mask >> 32 == 0),
+        Op::LSHR => constant(1).is_some_and(|amount| amount >= 32),
+        _ => false,
+    }
+}
+
 fn bypass(b: &mut Builder, division: Inst) -> Value {
-    let [short, long, join] = [(); 3].map(|()| b.func.new_block());
     let operands = [division.args[0], division.args[1]];
     let [dividend_high, divisor_high] = operands.map(|operand| b.op(Op::HIGH, Type::I32, &[operand]));
     let (either, zero) = (b.binary(Op::OR, dividend_high, divisor_high), b.i32(0));
     let is_short = b.compare(Op::EQ, either, zero);
+    let is_quotient = matches!(division.op, Op::UDIV | Op::SDIV);
+    let halves = operands.map(|operand| b.resize(operand, Type::I32, Op::ZEXT));
+    let short_op = if is_quotient { Op::UDIV } else { Op::UREM };
+    // A long divisor is then greater than the dividend, so no long division is needed at all.
+    if matches!(division.op, Op::UDIV | Op::UREM) && fits_a_dword(b.func, operands[0]) {
+        let half = b.op(short_op, Type::I32, &halves);
+        let half = b.select(is_short, half, if is_quotient { zero } else { halves[0] });
+        return b.op(Op::ZEXT, Type::I64, &[half]);
+    }
+    let [short, long, join] = [(); 3].map(|()| b.func.new_block());
     b.branch(is_short, short, long);
 
     b.block = short;
-    let halves = operands.map(|operand| b.resize(operand, Type::I32, Op::ZEXT));
-    let half = b.op(if matches!(division.op, Op::UDIV | Op::SDIV) { Op::UDIV } else { Op::UREM }, Type::I32, &halves);
+    let half = b.op(short_op, Type::I32, &halves);
     let short_result = b.op(Op::ZEXT, Type::I64, &[half]);
     b.jump(join);
 

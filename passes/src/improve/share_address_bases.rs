@@ -4,7 +4,7 @@
 use crate::analysis::linear_form::{Extension, LinearForm, Step, Terms};
 use crate::target::Target;
 use cranelift_entity::SecondaryMap;
-use ranchero_ir::{Access, Block, Builder, Dominators, Flags, Function, Op, Type, Value};
+use ranchero_ir::{Access, AddressSpace, Block, Builder, Dominators, Flags, Function, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// How deep a constant is looked for.
@@ -16,8 +16,8 @@ struct Base {
     value: Value,
     constant: i64,
     block: Block,
-    /// Memory is accessed there, so adding to it within the object cannot wrap.
-    is_accessed: bool,
+    /// It is an address that is accessed, or lies below one, so adding to it cannot wrap.
+    is_in_bounds: bool,
 }
 
 #[derive(Default)]
@@ -78,7 +78,7 @@ fn plus(b: &mut Builder, base: Base, constant: i64) -> Value {
     if offset == 0 {
         return base.value;
     }
-    let flags = if base.is_accessed && offset > 0 { Flags::NUW | Flags::INBOUNDS } else { Flags::empty() };
+    let flags = if base.is_in_bounds && offset > 0 { Flags::NUW | Flags::INBOUNDS } else { Flags::empty() };
     let offset = b.func.constant(ty, offset as u64);
     b.flagged(Op::ADD, flags, ty, &[base.value, offset])
 }
@@ -93,19 +93,18 @@ impl Rebaser<'_> {
         if let Some(base) = family.base {
             return plus(b, base, constant);
         }
-        let mut base = Base { value: address, constant, block: b.block, is_accessed: true };
+        let mut base = Base { value: address, constant, block: b.block, is_in_bounds: true };
         let is_shared = family.members > 1;
         let found = self.removable(b.func, address, Extension::None, is_shared, DEEPEST);
-        let lowest = found.wrapping_add(family.least.wrapping_sub(constant));
-        if found != 0
-            && folds(found, true)
-            && (folds(lowest, true) || !folds(family.least.wrapping_sub(constant), true))
-        {
+        // A flat base must also stay in the window of its address space.
+        let keeps_space = access.space != AddressSpace::FLAT || b.func[address].flags.contains(Flags::INBOUNDS);
+        let is_in_bounds = found > 0 && keeps_space && only_adds(b.func, address, DEEPEST);
+        let to_lowest = family.least.wrapping_sub(constant);
+        let serves_all = folds(found.wrapping_add(to_lowest), !is_in_bounds) || !folds(to_lowest, false);
+        if found != 0 && folds(found, !is_in_bounds) && serves_all {
             let value = self.without_constant(b, address, Extension::None, b.func[address].ty, is_shared, DEEPEST);
             let value = value.unwrap_or_else(|| b.func.constant(b.func[address].ty, 0));
-            base = Base { value, constant: constant.wrapping_sub(found), is_accessed: false, ..base };
-        } else if let Some(inner) = constant_sum(b.func, address).filter(|_| is_shared && folds(found, false)) {
-            base = Base { value: inner.0, constant: constant.wrapping_sub(inner.1), ..base };
+            base = Base { value, constant: constant.wrapping_sub(found), is_in_bounds, ..base };
         }
         family.base = Some(base);
         plus(b, base, constant)
@@ -163,8 +162,17 @@ impl Rebaser<'_> {
     }
 }
 
-/// The parts of a sum with a constant that does not wrap.
-fn constant_sum(func: &Function, address: Value) -> Option<(Value, i64)> {
-    let inst = Some(&func[address]).filter(|inst| inst.op == Op::ADD && inst.flags.contains(Flags::NUW))?;
-    Some((inst.args[0], func.as_signed_constant(inst.args[1])?))
+/// Whether the value is at least as great as each of its parts that holds a constant, so that taking the constants out
+/// leaves an address that does not wrap either.
+fn only_adds(func: &Function, value: Value, depth: u32) -> bool {
+    let is_unsigned = func[value].flags.intersects(Flags::NUW | Flags::DISJOINT);
+    match Extension::None.step(func, value).0 {
+        _ if depth == 0 => true,
+        Step::Constant(constant) => constant >= 0,
+        Step::Sum(left, right, sign) if is_unsigned && sign == 1 => {
+            only_adds(func, left, depth - 1) && only_adds(func, right, depth - 1)
+        }
+        Step::Scaled(part, _) if is_unsigned => only_adds(func, part, depth - 1),
+        _ => LinearForm::of(func, value).constant == 0,
+    }
 }

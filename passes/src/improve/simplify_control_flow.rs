@@ -4,6 +4,9 @@
 use crate::edit::{Replacements, apply_replacements, before_terminator};
 use ranchero_ir::{Block, Builder, Function, Op, Value};
 
+/// Finding an edge among a join's takes time, so the ends of huge switches are left alone.
+const MOST_PREDECESSORS: usize = 256;
+
 /// How much may run for lanes that do not need it, to save a branch.
 #[derive(Clone, Copy)]
 pub struct Speculation {
@@ -97,7 +100,7 @@ fn skip_if_empty(func: &mut Function, block: Block) -> bool {
     else {
         return false;
     };
-    if func[from].successors.contains(&to) {
+    if func[from].successors.contains(&to) || func[to].predecessors.len() > MOST_PREDECESSORS {
         return false;
     }
     func.replace_successor(from, block, to);
@@ -141,6 +144,9 @@ fn convert_to_selects(func: &mut Function, head: Block, limits: Speculation, rep
         [_, Some((_, join))] if join == then => (join, [head, otherwise]),
         _ => return false,
     };
+    if func[join].predecessors.len() > MOST_PREDECESSORS {
+        return false;
+    }
     let edges = sources.map(|source| func.predecessor_index(join, source));
     let operands = |func: &Function, phi: Value| edges.map(|edge| func[phi].args[edge]);
     let needs_select =

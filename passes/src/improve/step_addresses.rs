@@ -20,16 +20,23 @@ pub fn step_addresses(func: &mut Function, wide_multiply_add: Option<Sources>) {
     if func.accesses.is_empty() || !func.layout.iter().any(|&block| !func.phis(block).is_empty()) {
         return;
     }
-    let loops = Loops::new(func, &Dominators::new(func));
+    let dominators = Dominators::new(func);
+    let loops = Loops::new(func, &dominators);
     if loops.is_empty() {
         return;
     }
     let (homes, uses) = (func.defining_blocks(), func.use_counts());
     let mut addresses = SecondaryMap::<Loop, Vec<Value>>::new();
+    // Only an access that each round makes shows that its index does not wrap, in the first round too.
+    let is_in_every_round = |block: Block, this: Loop| {
+        let mut latches = func[loops[this].header].predecessors.iter().filter(|&&from| loops.contains(this, from));
+        latches.all(|&latch| dominators.dominates(block, latch))
+    };
     let mut is_listed = func.value_table(false);
     for value in func.insts().filter(|&value| (Op::LOAD..=Op::CMPXCHG).contains(&func[value].op)) {
         if let (Some(base), Some(this)) = (base_and_offset(func, func[value].args[0]).0, loops.innermost(homes[value]))
             && loops.innermost(homes[base]) == Some(this)
+            && is_in_every_round(homes[value], this)
             && !std::mem::replace(&mut is_listed[base], true)
         {
             addresses[this].push(base);
@@ -72,8 +79,8 @@ struct Walker<'a> {
 /// What a value is made of, as a loop sees it.
 enum Part {
     Invariant,
-    /// A phi with its first value and its step.
-    Counter(Value, Value),
+    /// A phi that grows by this step.
+    Counter(Value),
     /// The second factor is invariant.
     Product(Value, Value),
     Linear(Step),
@@ -96,10 +103,10 @@ impl<'a> Walker<'a> {
         let found = match (inst.op, &inst.args[..]) {
             _ if self.is_invariant(value) => Some((Part::Invariant, extension)),
             (Op::PHI, args) if self.homes[value] == self.loops[self.this].header => {
-                let (first, next) = (args[self.entry], &func[args[1 - self.entry]]);
+                let next = &func[args[1 - self.entry]];
                 let own = next.args.iter().position(|&arg| arg == value).filter(|_| next.op == Op::ADD);
                 let step = own.map(|own| next.args[1 - own]).filter(|&step| self.is_invariant(step));
-                step.zip(exact(next)).map(|(step, inner)| (Part::Counter(first, step), inner))
+                step.zip(exact(next)).map(|(step, inner)| (Part::Counter(step), inner))
             }
             (Op::MUL, &[left, right]) if self.is_invariant(right) => {
                 exact(inst).map(|inner| (Part::Product(left, right), inner))
@@ -150,34 +157,47 @@ impl<'a> Walker<'a> {
     fn add_phi(&self, func: &mut Function, base: Value) -> Value {
         let (header, ty) = (self.loops[self.this].header, func[base].ty);
         let [entry, latch] = [self.entry, 1 - self.entry].map(|edge| func[header].predecessors[edge]);
-        let [first, step] = before_terminator(func, entry, |b| self.first_and_step(b, base, Extension::None, ty));
+        let [first, step] =
+            before_terminator(func, entry, |b| [self.first(b, base), self.step(b, base, Extension::None, ty)]);
         let phi = func.values.push(Inst::new(Op::PHI, ty, &[first, first], func[base].location));
         func[header].insts.insert(0, phi);
         func[phi].args[1 - self.entry] = before_terminator(func, latch, |b| b.binary(Op::ADD, phi, step));
         phi
     }
 
-    /// Both in `ty`, with the extensions moved to the leaves: the first round need not be one that makes the access,
-    /// so its narrow index may wrap.
-    fn first_and_step(&self, b: &mut Builder, value: Value, extension: Extension, ty: Type) -> [Value; 2] {
+    /// The value in the first round.
+    fn first(&self, b: &mut Builder, value: Value) -> Value {
+        let mut inst = b.func[value].clone();
+        match inst.op {
+            _ if self.is_invariant(value) => value,
+            Op::PHI => inst.args[self.entry],
+            _ => {
+                inst.args.iter_mut().for_each(|arg| *arg = self.first(b, *arg));
+                b.push(inst)
+            }
+        }
+    }
+
+    /// How much the value, extended to `ty`, grows in each round.
+    fn step(&self, b: &mut Builder, value: Value, extension: Extension, ty: Type) -> Value {
         let (part, inner) = self.part(b.func, value, extension);
-        let extend = |b: &mut Builder, value: Value| b.resize(value, ty, inner.op());
-        let within = |b: &mut Builder, part: Value| self.first_and_step(b, part, inner, ty);
+        let within = |b: &mut Builder, part: Value| self.step(b, part, inner, ty);
         match part {
-            Part::Counter(first, step) => [extend(b, first), extend(b, step)],
+            Part::Counter(step) => b.resize(step, ty, inner.op()),
             Part::Product(part, factor) => {
-                let factor = extend(b, factor);
-                within(b, part).map(|value| b.binary(Op::MUL, value, factor))
+                let (step, factor) = (within(b, part), b.resize(factor, ty, inner.op()));
+                b.binary(Op::MUL, step, factor)
             }
             Part::Linear(Step::Sum(left, right, sign)) => {
                 let (left, right) = (within(b, left), within(b, right));
-                [0, 1].map(|index| b.binary(if sign < 0 { Op::SUB } else { Op::ADD }, left[index], right[index]))
+                b.binary(if sign < 0 { Op::SUB } else { Op::ADD }, left, right)
             }
             Part::Linear(Step::Scaled(part, factor)) => {
-                within(b, part).map(|value| b.binary_constant(Op::MUL, value, factor as u64))
+                let step = within(b, part);
+                b.binary_constant(Op::MUL, step, factor as u64)
             }
             Part::Linear(Step::Extended(part)) => within(b, part),
-            _ => [extend(b, value), b.func.constant(ty, 0)],
+            _ => b.func.constant(ty, 0),
         }
     }
 }

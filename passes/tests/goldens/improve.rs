@@ -1,4 +1,4 @@
-//! The optional passes.
+//! The optional passes over memory and control flow.
 
 use crate::{WIDE, check, infallible};
 use expect_test::expect;
@@ -264,20 +264,20 @@ fn a_load_does_not_rise_above_a_store_that_may_alias() {
         input,
         merge,
         expect![[r#"
-        function @f
-        b0:
-          %0 = param.i64 0
-          %1 = param.i64 1
-          %2 = load.v2i32 %0 [space 1 bytes 8 align 4]
-          %3 = extract.i32 %2, 0
-          %4 = extract.i32 %2, 1
-          %5 = add.i32 %3, %4
-          store %1, %5 [space 1 bytes 4 align 4]
-          %6 = add.i64 nuw %0, 8
-          %7 = load.i32 %6 [space 1 bytes 4 align 4]
-          store %0, %7 [space 1 bytes 4 align 4]
-          return
-    "#]],
+            function @f
+            b0:
+              %0 = param.i64 0
+              %1 = param.i64 1
+              %2 = load.v2i32 %0 [space 1 bytes 8 align 4]
+              %3 = extract.i32 %2, 0
+              %4 = extract.i32 %2, 1
+              %5 = add.i32 %3, %4
+              store %1, %5 [space 1 bytes 4 align 4]
+              %6 = add.i64 nuw inbounds %0, 8
+              %7 = load.i32 %6 [space 1 bytes 4 align 4]
+              store %0, %7 [space 1 bytes 4 align 4]
+              return
+        "#]],
     );
 }
 

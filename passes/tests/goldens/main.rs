@@ -1,5 +1,6 @@
 //! Each pass on a small function, with the text that it leaves.
 
+mod arithmetic;
 mod improve;
 mod legalize;
 

@@ -72,10 +72,12 @@ pub fn paired<'a>(mut runs: Vec<Run<'a>>, has_local_pairs: bool, target: &dyn Ta
     let mut last_anchor = None;
     while let Some(run) = runs.pop() {
         let anchor_with = |other: &Run, allows_new: bool| {
+            // Any anchor but the base itself is an address that is accessed, so adding to it cannot wrap.
             let is_usable = |&anchor: &i64| {
-                [&run, other]
-                    .iter()
-                    .all(|run| run.offset == anchor || target.folds_offset(&run.access, run.offset - anchor, true))
+                let folds = |run: &Run| {
+                    target.folds_offset(&run.access, run.offset - anchor, anchor == 0 && run.members[0].may_wrap)
+                };
+                folds(&run) && folds(other)
             };
             let known = [Some(0), last_anchor].into_iter().flatten().filter(is_usable);
             let mut anchors = known.chain(allows_new.then_some(run.offset.min(other.offset)));
