@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// A generic operation, a target intrinsic, or a machine opcode of the target being compiled for.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Op(u16);
 
 /// What keeps an operation in its place.

@@ -28,7 +28,7 @@ pub enum Kind {
 }
 
 /// From the low bit: kind (3), scalar width (11), address space (5), lanes (13; zero for a scalar).
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Type(u32);
 
 const LANE_SHIFT: u32 = 19;

@@ -1,14 +1,15 @@
 //! The expressions of guards, constants and fields, and the functions that they may call.
 //! Numbers are 128-bit integers, so no constant of 64 bits overflows; false is 0.
 
+use serde::{Deserialize, Serialize};
 use crate::Field;
 use crate::rule::Slot;
 use ranchero_ir::{AccessFlags, Flags};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ExpressionId(pub u16);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Expression {
     Number(i128),
     /// The bits of a constant, unsigned.
@@ -23,22 +24,22 @@ pub enum Expression {
 }
 
 /// What `x.name` reads.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Property {
-    Flag(Flags),
+    Flag(#[serde(with = "crate::precompiled::flag_bits")] Flags),
     Field(Field),
     Space,
     Bytes,
     Align,
     AtomicOp,
     IsPlain,
-    AccessFlag(AccessFlags),
+    AccessFlag(#[serde(with = "crate::precompiled::flag_bits")] AccessFlags),
 }
 
 macro_rules! named {
     ($(#[$doc:meta])* $kind:ident { $($variant:ident $name:literal $arity:literal $help:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub enum $kind { $(#[doc = $help] $variant),* }
 
         impl $kind {

@@ -3,7 +3,8 @@
 //! instruction that has rules go into the e-graph.
 
 use crate::graph::{Graph, Id, Node};
-use crate::rule::{Rule, SPREAD, Step, op_bit};
+use crate::precompiled::Candidate;
+use crate::rule::{SPREAD, Step, op_bit};
 use crate::{BucketId, Form, Phase, Session, ValueForms};
 use cranelift_entity::SecondaryMap;
 use ranchero_ir::{Args, Block, Builder, Function, Op, Result, Rewrite, Type, Value};
@@ -55,13 +56,13 @@ impl Session<'_> {
 impl<'l> Session<'l> {
     /// The instruction's rules, or none if the operations of its operands rule them all out.
     #[inline]
-    fn candidates(&mut self, func: &Function, value: Value) -> &'l [Rule] {
+    fn candidates(&mut self, func: &Function, value: Value) -> &'l [Candidate] {
         let rules = self.rules(BucketId::new(Phase::Fold, Some(func[value].op)));
         if rules.is_empty() {
             return rules;
         }
         let operand_ops = func[value].args.iter().fold(0, |ops, &arg| ops | op_bit(func[arg].op));
-        if rules.iter().any(|rule| rule.operand_ops & !operand_ops == 0) { rules } else { &[] }
+        if rules.iter().any(|rule| rule.may_match(func[value].ty, operand_ops)) { rules } else { &[] }
     }
 }
 
@@ -115,7 +116,7 @@ impl Folder<'_, '_> {
             return Rewrite::Keep;
         }
         let inner_op = |step: &Step| if let Step::Node { slot: 1.., op, .. } = *step { op_bit(op) } else { 0 };
-        let visible = rules.iter().flat_map(|rule| &rule.steps).fold(0, |ops, step| ops | inner_op(step));
+        let visible = rules.iter().flat_map(|candidate| &candidate.rule().steps).fold(0, |ops, step| ops | inner_op(step));
         let root = self.import(builder, value, visible, 0);
         self.graph.refuel(builder.func[value].location);
         let form = self.forms[value];

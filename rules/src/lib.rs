@@ -7,6 +7,7 @@ mod graph;
 pub mod language;
 mod library;
 mod machine;
+mod precompiled;
 pub mod rule;
 mod select;
 mod session;
@@ -15,6 +16,7 @@ mod trace;
 
 pub use library::{BucketId, Library, RuleError, RuleFile, RuleSource};
 pub use machine::*;
+pub use precompiled::write_images;
 pub use rule::Phase;
 pub use select::ValueForms;
 pub use session::{Record, Session};

@@ -1,8 +1,10 @@
-//! The rules for one processor, in buckets by phase and root operation. A bucket is compiled when first needed.
+//! The rules for one processor, in buckets by phase and root operation. A bucket is made ready when first needed.
 
+use serde::{Deserialize, Serialize};
 use crate::language::alternation::Template;
 use crate::language::outline::{Statement, statements};
 use crate::language::{Scope, compile, parse};
+use crate::precompiled::{Candidate, Image};
 use crate::rule::{Rule, helper_index};
 use crate::{Machine, Phase};
 use ranchero_ir::{Error, Location, Op};
@@ -43,7 +45,7 @@ impl From<RuleError> for Error {
 }
 
 /// A rule's place in its file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RuleSource {
     pub file: usize,
     pub name: Range<usize>,
@@ -52,7 +54,7 @@ pub struct RuleSource {
 }
 
 /// Names a bucket, in the same way in every run of one build of the compiler with the same helpers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct BucketId(pub u32);
 
 impl BucketId {
@@ -66,8 +68,10 @@ impl BucketId {
 
 #[derive(Default)]
 struct Bucket {
+    /// The rules to compile from their text, which come before the others.
     sources: Vec<u32>,
-    rules: OnceLock<Result<Vec<Rule>, RuleError>>,
+    precompiled: &'static [u8],
+    rules: OnceLock<Result<Vec<Candidate>, Box<RuleError>>>,
 }
 
 pub struct Library {
@@ -78,13 +82,28 @@ pub struct Library {
     /// By [`BucketId`]: an index into `buckets`, whose first is empty.
     index: Vec<u32>,
     buckets: Vec<Bucket>,
+    /// The number of each rule of the image, unless it is disabled.
+    numbers: Vec<Option<u32>>,
 }
 
 impl Library {
     /// Earlier files and rules are tried first. The rules named in `disabled` are left out.
     pub fn new(machine: Arc<dyn Machine>, files: Vec<RuleFile>, disabled: &[String]) -> Result<Library, RuleError> {
-        let (mut helpers, mut sources, mut roots) = (vec!["spread".to_owned()], Vec::new(), Vec::new());
-        for (index, file) in files.iter().enumerate() {
+        Library::with_image(machine, files, disabled, None)
+    }
+
+    /// The same, where `image` is what [`write_images`](crate::write_images) made of the last so many files.
+    pub fn with_image(
+        machine: Arc<dyn Machine>,
+        files: Vec<RuleFile>,
+        disabled: &[String],
+        image: Option<(usize, &'static [u8])>,
+    ) -> Result<Library, RuleError> {
+        let text_count = files.len() - image.map_or(0, |(count, _)| count);
+        let image = image.map_or_else(|| Image { helpers: vec!["spread"], ..Image::default() }, |(_, bytes)| Image::decode(bytes));
+        let mut helpers: Vec<String> = image.helpers.into_iter().map(str::to_owned).collect();
+        let (mut sources, mut roots) = (Vec::with_capacity(image.sources.len()), Vec::new());
+        for (index, file) in files[..text_count].iter().enumerate() {
             let mut phase = None;
             for statement in statements(&file.text) {
                 let fail = |error| RuleError { file: file.clone(), error };
@@ -108,17 +127,15 @@ impl Library {
             }
         }
         let scope = Scope { machine: &*machine, helpers: &helpers };
-        let (mut index, mut buckets) = (Vec::new(), vec![Bucket::default()]);
+        let (mut index, mut buckets) = (Vec::new(), Vec::with_capacity(image.buckets.len() + 1));
+        buckets.push(Bucket::default());
+        for &(id, precompiled) in image.buckets.iter().rev() {
+            open(&mut index, &mut buckets, id).precompiled = precompiled;
+        }
         let mut word = String::new();
         for (number, (source, root)) in sources.iter().zip(roots).enumerate() {
             let mut file_under = |op: Option<Op>| {
-                let id = BucketId::new(source.phase, op).0 as usize;
-                index.resize(index.len().max(id + 1), 0);
-                if index[id] == 0 {
-                    index[id] = buckets.len() as u32;
-                    buckets.push(Bucket::default());
-                }
-                let listed = &mut buckets[index[id] as usize].sources;
+                let listed = &mut open(&mut index, &mut buckets, BucketId::new(source.phase, op)).sources;
                 if listed.last() != Some(&(number as u32)) {
                     listed.push(number as u32);
                 }
@@ -135,7 +152,14 @@ impl Library {
                 file_under(Some(root_op(scope, &word).ok_or_else(|| fail(format!("unknown operation `{word}`")))?));
             }
         }
-        Ok(Library { machine, files, helpers, sources, index, buckets })
+        let add = |source: RuleSource| {
+            let source = RuleSource { file: text_count + source.file, ..source };
+            let is_disabled = disabled.iter().any(|name| *name == files[source.file].text[source.name.clone()]);
+            sources.extend((!is_disabled).then_some(source));
+            (!is_disabled).then(|| sources.len() as u32 - 1)
+        };
+        let numbers = image.sources.into_iter().map(add).collect();
+        Ok(Library { machine, files, helpers, sources, index, buckets, numbers })
     }
 
     pub fn machine(&self) -> &dyn Machine {
@@ -170,23 +194,20 @@ impl Library {
     }
 
     #[inline]
-    pub fn has_rules(&self, id: BucketId) -> bool {
-        !self.bucket_at(id).sources.is_empty()
-    }
-
-    #[inline]
-    pub fn bucket(&self, id: BucketId) -> Result<&[Rule], &RuleError> {
+    pub(crate) fn bucket(&self, id: BucketId) -> Result<&[Candidate], &RuleError> {
         let bucket = self.bucket_at(id);
-        let compile_all = || {
+        let make_ready = || {
             let mut rules = Vec::new();
-            bucket.sources.iter().try_for_each(|&source| self.compile(source, Some(id), &mut rules)).map(|()| rules)
+            bucket.sources.iter().try_for_each(|&source| self.compile(source, Some(id), &mut rules))?;
+            Ok(rules.into_iter().map(Candidate::from).chain(Candidate::decode_all(bucket.precompiled, &self.numbers)).collect())
         };
-        bucket.rules.get_or_init(compile_all).as_deref()
+        bucket.rules.get_or_init(make_ready).as_deref().map_err(Box::as_ref)
     }
 
     /// Feeds the hasher all that decides what the bucket's rules do, apart from the processor.
     pub fn hash_bucket(&self, id: BucketId, hasher: &mut impl Hasher) {
-        for &source in &self.bucket_at(id).sources {
+        for variants in self.bucket(id).unwrap_or_default().chunk_by(|a, b| a.source == b.source) {
+            let source = variants[0].source;
             self.body(source).split_whitespace().for_each(|word| word.hash(hasher));
             hasher.write_u8(b';');
         }
@@ -220,6 +241,16 @@ impl Library {
         let mut rules = Vec::new();
         (0..self.sources.len() as u32).try_for_each(|source| self.compile(source, None, &mut rules)).map(|()| rules)
     }
+}
+
+fn open<'a>(index: &mut Vec<u32>, buckets: &'a mut Vec<Bucket>, id: BucketId) -> &'a mut Bucket {
+    let id = id.0 as usize;
+    index.resize(index.len().max(id + 1), 0);
+    if index[id] == 0 {
+        index[id] = buckets.len() as u32;
+        buckets.push(Bucket::default());
+    }
+    &mut buckets[index[id] as usize]
 }
 
 /// An alternation may have put more after the operation's name.

@@ -1,11 +1,12 @@
 //! What the rules need to know of a processor. Each back end answers from its opcode table.
 
+use serde::{Deserialize, Serialize};
 use ranchero_ir::{Effect, Function, Inst, MachineNames, Op, Type, Value};
 use smallvec::SmallVec;
 
 /// A way to hold a value: a register bank, or a modifier that the reading instruction applies.
 /// It indexes [`Machine::forms`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Form(pub u8);
 
 pub const MAX_FORMS: usize = 8;
@@ -14,7 +15,7 @@ pub const MAX_FORMS: usize = 8;
 pub const COPY_COST: i16 = 16;
 
 /// A set of forms, a bit for each. The upper byte is a second set, for a value that can have none of the first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Forms(pub u16);
 
 impl Forms {
@@ -93,7 +94,7 @@ pub struct Signature {
 }
 
 /// What the back end will mend with copies, so that extraction can price them.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct OperandLimits {
     /// Only one source may be a literal or in a shared form.
     pub has_one_bus: bool,
@@ -101,7 +102,7 @@ pub struct OperandLimits {
 }
 
 /// A named field in the upper half of a machine instruction's `imm`, numbered as the machine likes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Field(pub u32);
 
 pub trait Machine: MachineNames + Send + Sync {

@@ -1,11 +1,11 @@
 //! A compiled rule: straight-line steps that match, test and build, over numbered slots.
 
+use serde::{Deserialize, Serialize};
 use crate::expression::{Expression, ExpressionId};
 use crate::{Field, Form, Forms, OperandLimits};
 use ranchero_ir::{Flags, Kind, Op, Type};
-use smallvec::SmallVec;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Phase {
     /// Generic operations to generic ones. The first rule that matches replaces the value.
     Simplify,
@@ -30,7 +30,7 @@ impl Phase {
 /// Holds one e-class while a rule runs. The root is in slot 0.
 pub type Slot = u8;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Rule {
     /// Indexes [`Library::rules`](crate::Library::rules). The variants of one text share it.
     pub source: u32,
@@ -45,13 +45,23 @@ pub struct Rule {
     pub steps: Vec<Step>,
     pub expressions: Vec<Expression>,
     /// The operations that the pattern covers below its root, each with its parent.
-    pub interior: SmallVec<[(Slot, Slot); 4]>,
+    pub interior: Vec<(Slot, Slot)>,
     pub outcome: Outcome,
     pub is_equality: bool,
     pub tolerance: Option<u32>,
 }
 
-#[derive(Debug)]
+impl Rule {
+    /// A conversion has none.
+    pub fn root_op(&self) -> Option<Op> {
+        match self.steps.first() {
+            Some(&Step::Node { slot: 0, op, .. }) => Some(op),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Outcome {
     /// A value in the e-graph.
     Value(Slot),
@@ -59,14 +69,14 @@ pub enum Outcome {
     Code(Code),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Step {
     /// The class has a node with this operation. Its operands go to the slots from `first` on.
     Node {
         slot: Slot,
         op: Op,
         ty: TypeFilter,
-        flags: Flags,
+        #[serde(with = "crate::precompiled::flag_bits")] flags: Flags,
         arity: u8,
         first: Slot,
         swap_bit: u8,
@@ -84,7 +94,7 @@ pub enum Step {
     Build(Slot, Build),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Number {
     /// Bits, cut to the type's width.
     Bits(ExpressionId),
@@ -92,40 +102,40 @@ pub enum Number {
     Float(f64),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Fields {
     pub base: Option<Slot>,
-    pub values: SmallVec<[(Field, ExpressionId); 2]>,
+    pub values: Vec<(Field, ExpressionId)>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Build {
     pub op: Op,
     pub ty: TypeOf,
-    pub flags: Flags,
+    #[serde(with = "crate::precompiled::flag_bits")] pub flags: Flags,
     /// `+keep`: the root's flags too.
     pub keeps_flags: bool,
     /// It has an effect, so it takes the root's place, identity and access.
     pub is_in_place: bool,
     pub fields: Fields,
-    pub args: SmallVec<[Slot; 4]>,
+    pub args: Vec<Slot>,
     /// For a machine instruction made by a fold.
     pub form: Option<Form>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Code {
     /// In order. The last gives the result.
     pub insts: Vec<CodeInst>,
     pub form: Form,
     pub cost: i16,
     /// The classes that the code reads, each once.
-    pub leaves: SmallVec<[(Slot, Forms); 4]>,
+    pub leaves: Vec<(Slot, Forms)>,
     /// Those of the instruction, where the code is only one.
     pub limits: OperandLimits,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct CodeInst {
     pub op: Op,
     pub ty: TypeOf,
@@ -133,10 +143,10 @@ pub struct CodeInst {
     pub has_effect: bool,
     pub has_several_results: bool,
     pub fields: Fields,
-    pub args: SmallVec<[CodeOperand; 4]>,
+    pub args: Vec<CodeOperand>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum CodeOperand {
     Leaf(Slot, Forms),
     /// `(lo x)` and `(hi x)`: that dword of a leaf, in whichever of the forms the leaf has.
@@ -147,7 +157,7 @@ pub enum CodeOperand {
     Undef(TypeOf),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TypeOf {
     Fixed(Type),
     Slot(Slot),
@@ -155,7 +165,7 @@ pub enum TypeOf {
     Dwords(ExpressionId),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TypeFilter {
     Any,
     Exactly(Type),

@@ -1,5 +1,6 @@
 //! The rules at work on one function, and the record of what they did.
 
+use crate::precompiled::Candidate;
 use crate::rule::Rule;
 use crate::{BucketId, Library, Trace};
 use ranchero_ir::{Error, Location, Result, Value};
@@ -38,7 +39,7 @@ impl<'a> Session<'a> {
     }
 
     #[inline]
-    pub(crate) fn rules(&mut self, id: BucketId) -> &'a [Rule] {
+    pub(crate) fn rules(&mut self, id: BucketId) -> &'a [Candidate] {
         let (consulted, word) = (&mut self.record.consulted, id.0 as usize / 64);
         if word >= consulted.len() {
             consulted.resize(word + 1, 0);

@@ -5,7 +5,7 @@ use crate::graph::{Graph, Id, Node};
 use crate::rule::helper_index;
 use crate::{Phase, Session};
 use cranelift_entity::SecondaryMap;
-use ranchero_ir::{Args, Block, Dominators, Error, Flags, Function, KnownBits, Location, Op, Result, Value, low_bits};
+use ranchero_ir::{Args, Block, Dominators, Error, Flags, Function, KnownBits, Location, Op, Result, Type, Value, low_bits};
 
 impl Session<'_> {
     /// Leaves no dead code.
@@ -13,7 +13,7 @@ impl Session<'_> {
         let dominators = Dominators::new(func);
         let mut simplifier = Simplifier {
             graph: Graph::new(self, Phase::Simplify, func),
-            uses: func.use_counts(),
+            uses: count_uses(func),
             classes: func.value_table(None),
             renamed: func.value_table(None),
             available: Vec::with_capacity(func.values.len()),
@@ -32,6 +32,30 @@ impl Session<'_> {
         func.remove_dead_code();
         self.take_failure()
     }
+}
+
+/// A long integer whose upper half nothing reads counts as used once, so that the rules narrow it.
+fn count_uses(func: &Function) -> SecondaryMap<Value, u32> {
+    let (mut uses, mut is_whole) = (func.value_table(0), func.value_table(false));
+    for value in func.insts().rev() {
+        let inst = &func[value];
+        let constant = || func.as_constant(inst.args[1]);
+        let reads_upper_half = match inst.op {
+            Op::TRUNC => false,
+            Op::SHL if constant().is_some_and(|amount| amount >= 32) => false,
+            Op::AND if constant().is_some_and(|mask| mask >> 32 == 0) => false,
+            Op::ADD | Op::SUB | Op::MUL | Op::SHL | Op::AND | Op::OR | Op::XOR => is_whole[value],
+            _ => true,
+        };
+        if inst.ty == Type::I64 && !is_whole[value] {
+            uses[value] = uses[value].min(1);
+        }
+        for &arg in &inst.args {
+            uses[arg] += 1;
+            is_whole[arg] |= reads_upper_half;
+        }
+    }
+    uses
 }
 
 struct Simplifier<'a, 'l> {

@@ -3,6 +3,7 @@
 
 use crate::Phase;
 use crate::graph::{Graph, Id};
+use crate::precompiled::Candidate;
 use crate::rule::Rule;
 use ranchero_ir::{Location, Value};
 use std::time::{Duration, Instant};
@@ -57,9 +58,9 @@ impl Graph<'_, '_> {
 
     /// Tries the watched rules that come after the one that applied.
     #[cold]
-    pub(crate) fn try_preempted(&mut self, rules: &[Rule], applied: &Rule, root: Id) {
+    pub(crate) fn try_preempted(&mut self, rules: &[Candidate], applied: &Rule, root: Id) {
         let (base, count) = (self.slots.len(), self.session.record.trace.as_ref().map_or(0, |it| it.firings.len()));
-        for rule in rules.iter().skip_while(|&rule| !std::ptr::eq(rule, applied)) {
+        for rule in rules.iter().map(Candidate::rule).skip_while(|&rule| !std::ptr::eq(rule, applied)) {
             let is_watched = self.session.record.trace.as_ref().is_some_and(|it| it.watched.contains(&rule.source));
             if is_watched && rule.source != applied.source {
                 self.run_traced(rule, root, base, Some(applied.source));

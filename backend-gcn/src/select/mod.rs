@@ -4,6 +4,7 @@ mod forms;
 mod modifier;
 mod opcode_table;
 mod packing;
+mod rule_files;
 
 pub use forms::Bank;
 pub use packing::run as pack_operands;
@@ -15,7 +16,7 @@ use ranchero_gcn_isa::Processor;
 use ranchero_ir::{Error, Function, Location, Result, Value};
 use ranchero_passes::analysis::divergence::Divergence;
 use ranchero_passes::table::{Form, Pass};
-use ranchero_rules::{GENERIC_RULES, Library, Record, RuleError, RuleFile, Session, ValueForms, rule_files};
+use ranchero_rules::{Library, Record, RuleError, RuleFile, Session, ValueForms};
 use std::sync::Arc;
 
 pub const PASSES: &[Pass<Unit>] = &[
@@ -25,21 +26,8 @@ pub const PASSES: &[Pass<Unit>] = &[
     }),
 ];
 
-const RULES: &[RuleFile] = rule_files![
-    "rules/float_expansions.rules",
-    "rules/forms.rules",
-    "rules/integers.rules",
-    "rules/bits.rules",
-    "rules/longs.rules",
-    "rules/conditions.rules",
-    "rules/floats.rules",
-    "rules/addresses.rules",
-    "rules/memory.rules",
-    "rules/buffers.rules",
-    "rules/shaders.rules",
-    "rules/intrinsics.rules",
-    "rules/folds.rules",
-];
+/// The built-in rules as the build script compiled them, by [`OpcodeTable::kind`].
+static IMAGES: &[(u64, &[u8])] = include!(concat!(env!("OUT_DIR"), "/rule_images.rs"));
 
 /// The user's rules come first, so they are tried first.
 pub fn library(
@@ -47,7 +35,9 @@ pub fn library(
     extra: &[RuleFile],
     disabled: &[String],
 ) -> std::result::Result<Library, RuleError> {
-    Library::new(Arc::new(OpcodeTable(*processor)), [extra, GENERIC_RULES, RULES].concat(), disabled)
+    let (table, built_in) = (OpcodeTable::new(processor), rule_files::built_in());
+    let image = IMAGES.iter().find(|(kind, _)| *kind == table.kind()).map(|&(_, image)| (built_in.len(), image));
+    Library::with_image(Arc::new(table), [extra, &built_in].concat(), disabled, image)
 }
 
 #[derive(Default)]
@@ -90,11 +80,11 @@ pub fn print(unit: &Unit) -> String {
     let bank = |value: Value| {
         (unit.func[value].ty.bits() > 0).then(|| format!("{:?}", unit.select.banks[value]).to_lowercase())
     };
-    unit.func.to_annotated_text(&OpcodeTable(unit.target.processor), &bank)
+    unit.func.to_annotated_text(&OpcodeTable::new(&unit.target.processor), &bank)
 }
 
 pub fn verify(unit: &Unit) -> Result<()> {
-    ranchero_ir::verify_selected(&unit.func, &OpcodeTable(unit.target.processor))
+    ranchero_ir::verify_selected(&unit.func, &OpcodeTable::new(&unit.target.processor))
 }
 
 #[cfg(test)]

@@ -12,9 +12,24 @@ use std::fmt::{self, Write};
 
 const WHOLE_FIELD: u32 = 0xff;
 
-pub struct OpcodeTable(pub Processor);
+pub struct OpcodeTable(Processor);
 
 impl OpcodeTable {
+    /// Hides the features that decide nothing in selection, so that more processors share their compiled rules.
+    pub fn new(processor: &Processor) -> Self {
+        use Features as F;
+        let replay = F::XNACK | F::XNACK_SUPPORT | F::SRAMECC | F::SRAMECC_SUPPORT;
+        let layout = F::PROMOTE_ALLOCA | F::UNALIGNED_ACCESS_MODE | F::ENABLE_DS128 | F::SGPR_INIT_BUG;
+        let has_choice = processor.has(F::ADDR64 | F::FLAT_ADDRESS_SPACE);
+        let hidden = replay | layout | if has_choice { F::empty() } else { F::FLAT_FOR_GLOBAL };
+        OpcodeTable(Processor { features: processor.features - hidden, ..*processor })
+    }
+
+    /// Rules compile alike for the processors of one kind. The features tell the generation too.
+    pub fn kind(&self) -> u64 {
+        self.0.features.bits()
+    }
+
     fn source_forms(&self, opcode: Opcode, index: usize, slot: Slot) -> Forms {
         let registers = match slot.class {
             Class::Vgpr => return VECTOR.into(),

@@ -11,6 +11,7 @@ pub use egg::Id;
 pub use facts::Facts;
 pub use node::Node;
 
+use crate::precompiled::Candidate;
 use crate::rule::{Outcome, helper_index, op_bit};
 use crate::{BucketId, Phase, Session};
 use egg::EGraph;
@@ -171,12 +172,8 @@ impl<'a, 'l> Graph<'a, 'l> {
         }
         let (operand_ops, base) = (self.operand_ops(id), self.slots.len());
         self.depth += 1;
-        let applied = rules.iter().find(|rule| {
-            rule.operand_ops & !operand_ops == 0
-                && rule.root_type.accepts(ty)
-                && self.fuel > 0
-                && self.run(rule, id, base)
-        });
+        let candidates = rules.iter().filter(|candidate| candidate.may_match(ty, operand_ops));
+        let applied = candidates.map(Candidate::rule).find(|rule| self.fuel > 0 && self.run(rule, id, base));
         if let (Some(applied), Some(_)) = (applied, &self.session.record.trace) {
             self.try_preempted(rules, applied, id);
         }

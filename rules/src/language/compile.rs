@@ -112,7 +112,7 @@ fn run<'a>(syntax: &'a RuleSyntax<'a>, phase: Phase, source: u32, scope: Scope<'
         slot_count: 0,
         steps: Vec::with_capacity(8),
         expressions: Vec::new(),
-        interior: SmallVec::new(),
+        interior: Vec::new(),
         outcome: Outcome::Value(0),
         is_equality: syntax.is_equality,
         tolerance: syntax.tolerance,

@@ -8,7 +8,6 @@ use crate::expression::Expression;
 use crate::rule::{Build, Code, CodeInst, CodeOperand, Number, Outcome, SPREAD, Slot, Step, TypeOf, helper_index};
 use crate::{COPY_COST, Form, FormKind, Forms, Phase, Signature};
 use ranchero_ir::{Effect, Op, Result, Type};
-use smallvec::SmallVec;
 
 const I32: TypeOf = TypeOf::Fixed(Type::I32);
 
@@ -69,7 +68,7 @@ impl<'a> Compiler<'a> {
                 ));
             }
         };
-        let mut leaves = SmallVec::new();
+        let mut leaves = Vec::new();
         for operand in self.code.iter().flat_map(|inst| &inst.args) {
             if let CodeOperand::Leaf(slot, forms) | CodeOperand::Half(slot, forms, _) = *operand
                 && !leaves.contains(&(slot, forms))
@@ -207,7 +206,7 @@ impl<'a> Compiler<'a> {
             None => fixed_operand_type(op, index),
         };
         // Literals come last, so that they can take the type of another operand.
-        let (mut args, mut sibling) = (SmallVec::from_elem(0, operation.args.len()), None);
+        let (mut args, mut sibling) = (vec![0; operation.args.len()], None);
         for literals in [false, true] {
             for (index, arg) in operation.args.iter().enumerate().filter(|(_, arg)| is_literal(arg) == literals) {
                 let fallback = if is_helper && literals { Some(I32) } else { sibling.filter(|_| !is_helper).or(hint) };
@@ -291,7 +290,7 @@ impl<'a> Compiler<'a> {
         expected: Option<TypeOf>,
         signature: Signature,
     ) -> Result<CodeInst> {
-        let mut args = SmallVec::new();
+        let mut args = Vec::new();
         for (arg, &(forms, ty)) in operation.args.iter().zip(&signature.sources) {
             args.push(self.operand(arg, forms, ty)?);
         }
@@ -319,7 +318,7 @@ impl<'a> Compiler<'a> {
         expected: Option<TypeOf>,
     ) -> Result<CodeInst> {
         let Word { text, offset } = operation.name;
-        let mut args = SmallVec::<[CodeOperand; 4]>::new();
+        let mut args = Vec::new();
         for arg in &operation.args {
             args.push(self.operand(arg, Forms::default(), Type::I32)?);
         }

@@ -4,6 +4,7 @@
 
 use super::{Choices, NEVER, NO_POSITION, Selector, Way};
 use crate::graph::Id;
+use crate::precompiled::Candidate;
 use crate::rule::{Code, CodeOperand, Outcome, Rule};
 use crate::{BucketId, COPY_COST, Form, FormKind, Forms, Phase, Signature};
 use ranchero_ir::{Function, Op, Type, Value};
@@ -15,6 +16,8 @@ const PLUMBING: u32 = 1;
 const MAX_DEPTH: u32 = 32;
 /// A literal in a register can serve several instructions.
 const LITERAL_MOVE_COST: i32 = 12;
+/// A uniform integer in a register for each lane takes room that decides how many waves can run.
+const UNSHARED_COST: i32 = 6;
 const LITERAL_COST: i32 = 2;
 
 impl<'l> Selector<'_, 'l> {
@@ -52,12 +55,13 @@ impl<'l> Selector<'_, 'l> {
         } else {
             self.offer_plumbing(class, &mut best);
             let (operand_ops, base) = (self.graph.operand_ops(class), self.graph.slots.len());
-            for rule in self.graph.session.rules(BucketId::new(Phase::Select, Some(op))) {
+            let candidates = self.graph.session.rules(BucketId::new(Phase::Select, Some(op)));
+            for rule in candidates.iter().filter(|candidate| candidate.may_match(ty, operand_ops)).map(Candidate::rule) {
                 let is_allowed = match &rule.outcome {
                     Outcome::Code(code) => self.may_take(class, code.form),
                     Outcome::Value(_) => true,
                 };
-                if rule.operand_ops & !operand_ops != 0 || !rule.root_type.accepts(ty) || !is_allowed {
+                if !is_allowed {
                     continue;
                 }
                 let count = self.graph.node_count();
@@ -95,7 +99,11 @@ impl<'l> Selector<'_, 'l> {
     fn leaf_cost(&mut self, class: Id, forms: Forms) -> Option<(i16, Form)> {
         self.choose(class);
         let choices = self.at(class);
-        choices.cheapest(forms).map(|form| (choices.cost(form) - choices.paid, form))
+        let form = choices.cheapest(forms)?;
+        let extra = choices.cost(form) - choices.paid;
+        // A saving is made only if all users agree on it, and a dearer form may serve another user too.
+        let users = self.graph.facts(class).uses.clamp(1, if extra < 0 { 64 } else { 2 });
+        Some((if users == 1 { extra } else { extra / users as i16 }, form))
     }
 
     fn take(&mut self, best: &mut Choices, form: Form, cost: i16, way: Way<'l>) {
@@ -124,6 +132,10 @@ impl<'l> Selector<'_, 'l> {
 
     fn offer_code(&mut self, rule: &'l Rule, code: &'l Code, base: usize, best: &mut Choices) -> bool {
         let (mut cost, mut on_bus) = (i32::from(code.cost) - i32::from(self.savings(rule, base)), 0);
+        let root = self.graph.slots[base];
+        if code.form == Form(0) && self.graph.facts(root).is_uniform && self.graph.node(root).ty.is_int() {
+            cost += UNSHARED_COST;
+        }
         for &(slot, forms) in &code.leaves {
             let leaf = self.graph.slots[base + usize::from(slot)];
             let Some((extra, form)) = self.leaf_cost(leaf, forms) else { return false };
@@ -259,7 +271,7 @@ impl<'l> Selector<'_, 'l> {
         let mut choices = *self.at(class);
         // A condition may pass through another form on its way.
         for _ in 0..if ty == Type::I1 { 2 } else { 1 } {
-            for rule in self.conversions.iter().filter(|rule| rule.root_type.accepts(ty)) {
+            for rule in self.conversions.iter().filter(|candidate| candidate.may_match(ty, 0)).map(Candidate::rule) {
                 let Outcome::Code(code) = &rule.outcome else { continue };
                 let Some(from) = code.leaves.first().and_then(|&(_, forms)| choices.cheapest(forms)) else { continue };
                 let cost = i32::from(choices.cost(from)) + i32::from(code.cost.max(1)) * ty.dword_count() as i32;

@@ -6,6 +6,7 @@ mod demand;
 mod emit;
 
 use crate::graph::{Graph, Id, Node};
+use crate::precompiled::Candidate;
 use crate::rule::{Code, Rule};
 use crate::{BucketId, Form, FormInfo, FormKind, Forms, MAX_FORMS, Machine, Phase, Session, Signature};
 use cranelift_entity::SecondaryMap;
@@ -44,7 +45,7 @@ struct Choices {
     costs: [i16; MAX_FORMS],
     /// Indexes `Selector::ways`.
     ways: [u32; MAX_FORMS],
-    /// The cost of the cheapest form, which an instruction of the function pays once for all its users.
+    /// The cost of the cheapest register, which an instruction of the function pays once for all its users.
     paid: i16,
     is_visited: bool,
     demanded: Forms,
@@ -87,7 +88,7 @@ struct Selector<'a, 'l> {
     data_forms: Forms,
     /// All but the modifiers.
     register_forms: Forms,
-    conversions: &'l [Rule],
+    conversions: &'l [Candidate],
     choices: Vec<Choices>,
     ways: Vec<Way<'l>>,
     bindings: Vec<Id>,
@@ -186,10 +187,11 @@ impl<'l> Selector<'_, 'l> {
                         return Err(self.failure(func, value));
                     }
                 }
+                let registers = self.register_forms;
                 let choices = self.at_mut(class);
                 if choices.position == NO_POSITION {
                     (choices.position, choices.block) = (position, Some(block));
-                    choices.paid = choices.costs.into_iter().min().filter(|&cost| cost < NEVER).unwrap_or(0);
+                    choices.paid = choices.cheapest(registers).map_or(0, |form| choices.cost(form));
                 }
                 position += 1;
             }

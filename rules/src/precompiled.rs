@@ -1,0 +1,104 @@
+//! Built-in rules are compiled when the compiler is built, into an image for each kind of processor. A
+//! run decodes only the rules that its instructions could match, so start-up does not grow with the library.
+
+use crate::rule::{Rule, TypeFilter};
+use crate::{BucketId, Library, RuleError, RuleSource};
+use ranchero_ir::Type;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+const WELL_FORMED: &str = "the build wrote the image";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Image<'a> {
+    #[serde(borrow)]
+    pub helpers: Vec<&'a str>,
+    pub sources: Vec<RuleSource>,
+    /// Each is an encoded list of [`Entry`].
+    pub buckets: Vec<(BucketId, &'a [u8])>,
+}
+
+/// The rule's number in the image, its root type and operand operations, and the encoded rule.
+type Entry<'a> = (u32, TypeFilter, u64, &'a [u8]);
+
+/// A rule, with what can be tested before it is decoded.
+pub struct Candidate {
+    pub source: u32,
+    root_type: TypeFilter,
+    operand_ops: u64,
+    encoded: &'static [u8],
+    rule: OnceLock<Box<Rule>>,
+}
+
+impl Candidate {
+    #[inline]
+    pub fn may_match(&self, ty: Type, operand_ops: u64) -> bool {
+        self.operand_ops & !operand_ops == 0 && self.root_type.accepts(ty)
+    }
+
+    #[inline]
+    pub fn rule(&self) -> &Rule {
+        self.rule.get_or_init(|| Box::new(Rule { source: self.source, ..postcard::from_bytes(self.encoded).expect(WELL_FORMED) }))
+    }
+
+    /// `numbers` has each rule's number in the library, unless it is disabled.
+    pub fn decode_all(bucket: &'static [u8], numbers: &[Option<u32>]) -> impl Iterator<Item = Candidate> {
+        let entries: Vec<Entry> = if bucket.is_empty() { Vec::new() } else { postcard::from_bytes(bucket).expect(WELL_FORMED) };
+        entries.into_iter().filter_map(|(number, root_type, operand_ops, encoded)| {
+            Some(Candidate { source: numbers[number as usize]?, root_type, operand_ops, encoded, rule: OnceLock::new() })
+        })
+    }
+}
+
+impl From<Rule> for Candidate {
+    fn from(rule: Rule) -> Candidate {
+        let Rule { source, root_type, operand_ops, .. } = rule;
+        Candidate { source, root_type, operand_ops, encoded: &[], rule: Box::new(rule).into() }
+    }
+}
+
+impl Image<'static> {
+    pub fn decode(bytes: &'static [u8]) -> Self {
+        postcard::from_bytes(bytes).expect(WELL_FORMED)
+    }
+}
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, Vec::new()).expect("a vector takes any bytes")
+}
+
+fn image_of(library: &Library) -> Result<Vec<u8>, RuleError> {
+    let mut by_bucket = BTreeMap::<BucketId, Vec<(Rule, Vec<u8>)>>::new();
+    for rule in library.compile_all()? {
+        let (id, encoded) = (BucketId::new(library.rules()[rule.source as usize].phase, rule.root_op()), encode(&rule));
+        by_bucket.entry(id).or_default().push((rule, encoded));
+    }
+    let encode_bucket = |rules: &Vec<(Rule, Vec<u8>)>| {
+        encode(&rules.iter().map(|(rule, bytes)| (rule.source, rule.root_type, rule.operand_ops, &bytes[..])).collect::<Vec<Entry>>())
+    };
+    let buckets: Vec<Vec<u8>> = by_bucket.values().map(encode_bucket).collect();
+    Ok(encode(&Image {
+        helpers: library.scope().helpers.iter().map(String::as_str).collect(),
+        sources: library.rules().to_vec(),
+        buckets: by_bucket.keys().copied().zip(buckets.iter().map(Vec::as_slice)).collect(),
+    }))
+}
+
+/// For a build script: gives Rust source for a `&[(u64, &[u8])]` of each key with its library's image.
+pub fn write_images(libraries: impl IntoIterator<Item = (u64, Library)>) -> Result<String, RuleError> {
+    let row = |(key, library)| Ok(format!("({key}, b\"{}\"),\n", image_of(&library)?.escape_ascii()));
+    Ok(format!("&[\n{}]", libraries.into_iter().map(row).collect::<Result<String, RuleError>>()?))
+}
+
+pub mod flag_bits {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<F: bitflags::Flags<Bits: Serialize>, S: Serializer>(flags: &F, to: S) -> Result<S::Ok, S::Error> {
+        flags.bits().serialize(to)
+    }
+
+    pub fn deserialize<'a, F: bitflags::Flags<Bits: Deserialize<'a>>, D: Deserializer<'a>>(from: D) -> Result<F, D::Error> {
+        F::Bits::deserialize(from).map(F::from_bits_retain)
+    }
+}
