@@ -1,10 +1,10 @@
 //! The expressions of guards, constants and fields, and the functions that they may call.
 //! Numbers are 128-bit integers, so no constant of 64 bits overflows; false is 0.
 
-use serde::{Deserialize, Serialize};
 use crate::Field;
 use crate::rule::Slot;
 use ranchero_ir::{AccessFlags, Flags};
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ExpressionId(pub u16);

@@ -116,7 +116,8 @@ impl Folder<'_, '_> {
             return Rewrite::Keep;
         }
         let inner_op = |step: &Step| if let Step::Node { slot: 1.., op, .. } = *step { op_bit(op) } else { 0 };
-        let visible = rules.iter().flat_map(|candidate| &candidate.rule().steps).fold(0, |ops, step| ops | inner_op(step));
+        let visible =
+            rules.iter().flat_map(|candidate| &candidate.rule().steps).fold(0, |ops, step| ops | inner_op(step));
         let root = self.import(builder, value, visible, 0);
         self.graph.refuel(builder.func[value].location);
         let form = self.forms[value];

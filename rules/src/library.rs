@@ -1,6 +1,5 @@
 //! The rules for one processor, in buckets by phase and root operation. A bucket is made ready when first needed.
 
-use serde::{Deserialize, Serialize};
 use crate::language::alternation::Template;
 use crate::language::outline::{Statement, statements};
 use crate::language::{Scope, compile, parse};
@@ -8,6 +7,7 @@ use crate::precompiled::{Candidate, Image};
 use crate::rule::{Rule, helper_index};
 use crate::{Machine, Phase};
 use ranchero_ir::{Error, Location, Op};
+use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
@@ -100,7 +100,8 @@ impl Library {
         image: Option<(usize, &'static [u8])>,
     ) -> Result<Library, RuleError> {
         let text_count = files.len() - image.map_or(0, |(count, _)| count);
-        let image = image.map_or_else(|| Image { helpers: vec!["spread"], ..Image::default() }, |(_, bytes)| Image::decode(bytes));
+        let image = image
+            .map_or_else(|| Image { helpers: vec!["spread"], ..Image::default() }, |(_, bytes)| Image::decode(bytes));
         let mut helpers: Vec<String> = image.helpers.into_iter().map(str::to_owned).collect();
         let (mut sources, mut roots) = (Vec::with_capacity(image.sources.len()), Vec::new());
         for (index, file) in files[..text_count].iter().enumerate() {
@@ -199,7 +200,11 @@ impl Library {
         let make_ready = || {
             let mut rules = Vec::new();
             bucket.sources.iter().try_for_each(|&source| self.compile(source, Some(id), &mut rules))?;
-            Ok(rules.into_iter().map(Candidate::from).chain(Candidate::decode_all(bucket.precompiled, &self.numbers)).collect())
+            Ok(rules
+                .into_iter()
+                .map(Candidate::from)
+                .chain(Candidate::decode_all(bucket.precompiled, &self.numbers))
+                .collect())
         };
         bucket.rules.get_or_init(make_ready).as_deref().map_err(Box::as_ref)
     }

@@ -1,7 +1,7 @@
 //! What the rules need to know of a processor. Each back end answers from its opcode table.
 
-use serde::{Deserialize, Serialize};
 use ranchero_ir::{Effect, Function, Inst, MachineNames, Op, Type, Value};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 /// A way to hold a value: a register bank, or a modifier that the reading instruction applies.

@@ -39,14 +39,23 @@ impl Candidate {
 
     #[inline]
     pub fn rule(&self) -> &Rule {
-        self.rule.get_or_init(|| Box::new(Rule { source: self.source, ..postcard::from_bytes(self.encoded).expect(WELL_FORMED) }))
+        self.rule.get_or_init(|| {
+            Box::new(Rule { source: self.source, ..postcard::from_bytes(self.encoded).expect(WELL_FORMED) })
+        })
     }
 
     /// `numbers` has each rule's number in the library, unless it is disabled.
     pub fn decode_all(bucket: &'static [u8], numbers: &[Option<u32>]) -> impl Iterator<Item = Candidate> {
-        let entries: Vec<Entry> = if bucket.is_empty() { Vec::new() } else { postcard::from_bytes(bucket).expect(WELL_FORMED) };
+        let entries: Vec<Entry> =
+            if bucket.is_empty() { Vec::new() } else { postcard::from_bytes(bucket).expect(WELL_FORMED) };
         entries.into_iter().filter_map(|(number, root_type, operand_ops, encoded)| {
-            Some(Candidate { source: numbers[number as usize]?, root_type, operand_ops, encoded, rule: OnceLock::new() })
+            Some(Candidate {
+                source: numbers[number as usize]?,
+                root_type,
+                operand_ops,
+                encoded,
+                rule: OnceLock::new(),
+            })
         })
     }
 }
@@ -75,7 +84,12 @@ fn image_of(library: &Library) -> Result<Vec<u8>, RuleError> {
         by_bucket.entry(id).or_default().push((rule, encoded));
     }
     let encode_bucket = |rules: &Vec<(Rule, Vec<u8>)>| {
-        encode(&rules.iter().map(|(rule, bytes)| (rule.source, rule.root_type, rule.operand_ops, &bytes[..])).collect::<Vec<Entry>>())
+        encode(
+            &rules
+                .iter()
+                .map(|(rule, bytes)| (rule.source, rule.root_type, rule.operand_ops, &bytes[..]))
+                .collect::<Vec<Entry>>(),
+        )
     };
     let buckets: Vec<Vec<u8>> = by_bucket.values().map(encode_bucket).collect();
     Ok(encode(&Image {
@@ -98,7 +112,9 @@ pub mod flag_bits {
         flags.bits().serialize(to)
     }
 
-    pub fn deserialize<'a, F: bitflags::Flags<Bits: Deserialize<'a>>, D: Deserializer<'a>>(from: D) -> Result<F, D::Error> {
+    pub fn deserialize<'a, F: bitflags::Flags<Bits: Deserialize<'a>>, D: Deserializer<'a>>(
+        from: D,
+    ) -> Result<F, D::Error> {
         F::Bits::deserialize(from).map(F::from_bits_retain)
     }
 }

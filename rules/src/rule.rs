@@ -1,9 +1,9 @@
 //! A compiled rule: straight-line steps that match, test and build, over numbered slots.
 
-use serde::{Deserialize, Serialize};
 use crate::expression::{Expression, ExpressionId};
 use crate::{Field, Form, Forms, OperandLimits};
 use ranchero_ir::{Flags, Kind, Op, Type};
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Phase {
@@ -76,7 +76,8 @@ pub enum Step {
         slot: Slot,
         op: Op,
         ty: TypeFilter,
-        #[serde(with = "crate::precompiled::flag_bits")] flags: Flags,
+        #[serde(with = "crate::precompiled::flag_bits")]
+        flags: Flags,
         arity: u8,
         first: Slot,
         swap_bit: u8,
@@ -112,7 +113,8 @@ pub struct Fields {
 pub struct Build {
     pub op: Op,
     pub ty: TypeOf,
-    #[serde(with = "crate::precompiled::flag_bits")] pub flags: Flags,
+    #[serde(with = "crate::precompiled::flag_bits")]
+    pub flags: Flags,
     /// `+keep`: the root's flags too.
     pub keeps_flags: bool,
     /// It has an effect, so it takes the root's place, identity and access.

@@ -5,7 +5,9 @@ use crate::graph::{Graph, Id, Node};
 use crate::rule::helper_index;
 use crate::{Phase, Session};
 use cranelift_entity::SecondaryMap;
-use ranchero_ir::{Args, Block, Dominators, Error, Flags, Function, KnownBits, Location, Op, Result, Type, Value, low_bits};
+use ranchero_ir::{
+    Args, Block, Dominators, Error, Flags, Function, KnownBits, Location, Op, Result, Type, Value, low_bits,
+};
 
 impl Session<'_> {
     /// Leaves no dead code.

@@ -56,7 +56,8 @@ impl<'l> Selector<'_, 'l> {
             self.offer_plumbing(class, &mut best);
             let (operand_ops, base) = (self.graph.operand_ops(class), self.graph.slots.len());
             let candidates = self.graph.session.rules(BucketId::new(Phase::Select, Some(op)));
-            for rule in candidates.iter().filter(|candidate| candidate.may_match(ty, operand_ops)).map(Candidate::rule) {
+            for rule in candidates.iter().filter(|candidate| candidate.may_match(ty, operand_ops)).map(Candidate::rule)
+            {
                 let is_allowed = match &rule.outcome {
                     Outcome::Code(code) => self.may_take(class, code.form),
                     Outcome::Value(_) => true,
