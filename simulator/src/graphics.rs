@@ -90,8 +90,7 @@ pub enum Filter {
 pub struct Shader {
     /// The live lanes; all, if left out.
     pub exec: Option<u64>,
-    /// The arguments in VGPRs: buffers with 64 elements for each register.
-    pub vgprs: Vec<Argument>,
+    pub vgprs: Vec<VectorArgument>,
     /// P0, P10 and P20 of each channel of each attribute.
     pub attributes: Vec<[f32; 3]>,
     /// It is a function in the calling convention instead: it gets a stack, and its arguments begin at `s16`.
@@ -99,6 +98,16 @@ pub struct Shader {
     /// How many registers it returns, if it ends without `s_endpgm`.
     pub returned_sgprs: usize,
     pub returned_vgprs: usize,
+}
+
+/// An argument in VGPRs.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "each of `vgprs` is a `buffer` or an `address_of`")]
+pub enum VectorArgument {
+    /// A pointer into one of the launch's arguments, which grows by `step` bytes from lane to lane.
+    Pointer { address_of: usize, step: u32 },
+    /// A buffer with 64 dwords for each register.
+    Values(Argument),
 }
 
 /// A channel that a shader exported, or a register that it returned.

@@ -14,7 +14,7 @@ mod r600;
 
 pub use element::{Element, Tolerance};
 pub use gcn::looks_undefined;
-pub use graphics::{Addressing, Export, Filter, ImageAttributes, Sampler, Shader};
+pub use graphics::{Addressing, Export, Filter, ImageAttributes, Sampler, Shader, VectorArgument};
 pub use launch::{Argument, Contents, ImageLayout, Launch, LaunchFile};
 pub use outcome::{Cost, Outcome};
 

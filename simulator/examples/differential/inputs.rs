@@ -6,6 +6,8 @@ use ranchero_ir::{AddressSpace, CallingConvention, Function, FunctionHeader, Op,
 use serde_json::{Value, json};
 
 const BUFFER_DWORDS: usize = 1 << 14;
+const POINTER_STEP: u32 = 256;
+const STACK_BYTES: u32 = 4096;
 const IMAGE_SIDE: u32 = 16;
 const INSTRUCTION_LIMIT: u64 = 2_000_000;
 
@@ -65,12 +67,13 @@ pub fn generate(header: &FunctionHeader, function: &Function, processor: &str, a
 }
 
 impl Generator<'_> {
-    /// Integers are small on even attempts, since they may be indices or sizes.
+    /// Integers are small on even attempts, since they may be indices, sizes or aligned offsets.
     fn scalar(&mut self, ty: Type) -> u64 {
         let is_small = self.attempt.is_multiple_of(2) || (self.has_variable_shift && !ty.is_float());
         match ty {
             _ if ty.is_float() && is_small => from_f64(ty, 0.05 + 0.9 * self.random.f64()),
             _ if ty.is_float() => from_f64(ty, 8.0 * self.random.f64() - 3.0),
+            _ if self.attempt == 2 && !self.has_variable_shift => (8 * self.random.u64(..8)) & ty.mask(),
             _ if is_small => self.random.u64(1..8) & ty.mask(),
             _ => {
                 (self.random.i64(..) >> (self.random.u32(0..4) * 16 + 64u32.saturating_sub(ty.bits())).min(60)) as u64
@@ -167,7 +170,7 @@ impl Generator<'_> {
     fn registers(&self, ty: Type) -> Option<Vec<Type>> {
         match ty.element_bits() {
             32 | 64 => Some(vec![ty.element(); ty.dword_count() as usize]),
-            16 if self.packs_halves && ty.element() != Type::BF16 => Some(
+            16 if self.packs_halves => Some(
                 (0..ty.dword_count())
                     .map(|index| ty.element().vector(if 2 * index + 1 < ty.lanes() { 2 } else { 0 }))
                     .collect(),
@@ -212,16 +215,30 @@ impl Generator<'_> {
     fn shader(&mut self) -> Option<(Value, Vec<(String, u32)>)> {
         let signature = &self.function.signature;
         let (is_callable, mut arguments, mut vgprs) = (!signature.convention.is_entry(), Vec::new(), Vec::new());
-        let mut vgpr_count = 0;
+        let (mut vgpr_count, mut buffers) = (0, Vec::new());
+        let scalar_count = signature.parts().filter(|(param, _)| param.flags.contains(ParamFlags::INREG)).count();
         for (param, part) in signature.parts() {
             if param.flags.contains(ParamFlags::INREG) {
                 arguments.push(self.scalar_argument(part.ty, param.flags)?);
+            } else if param.flags.intersects(ParamFlags::BYVAL | ParamFlags::BYREF) {
+                return None;
+            } else if part.ty.is_pointer() && part.ty.bits() == 64 {
+                // Its buffer comes after the arguments in SGPRs.
+                vgprs.push(json!({"address_of": scalar_count + buffers.len(), "step": POINTER_STEP}));
+                buffers.push(self.buffer());
+                vgpr_count += 2;
+            } else if part.ty.is_pointer() {
+                let step = if part.ty.address_space() == AddressSpace::LOCAL { POINTER_STEP } else { 0 };
+                let offsets: Vec<_> = (0..64).map(|lane| STACK_BYTES / 2 + lane * step).collect();
+                vgprs.push(json!({"buffer": "u32", "data": offsets}));
+                vgpr_count += 1;
             } else {
-                let data = self.lanes(part.ty, param.flags).filter(|_| !part.ty.is_pointer())?;
+                let data = self.lanes(part.ty, param.flags)?;
                 vgpr_count += data.len() / 64;
                 vgprs.push(json!({"buffer": "u32", "data": data}));
             }
         }
+        arguments.extend(buffers);
         let (mut counts, mut masks) = ([0; 2], Vec::new());
         for part in &signature.result.parts {
             let is_scalar = !is_callable && !part.ty.is_float();
@@ -243,6 +260,6 @@ impl Generator<'_> {
         let attributes: Vec<_> = (0..32).map(|_| [(); 3].map(|()| self.random.f32())).collect();
         let exec = if self.attempt < 2 { u64::MAX } else { self.random.u64(..) | 1 };
         let shader = json!({"exec": exec, "vgprs": vgprs, "attributes": attributes, "callable": is_callable, "returned_vgprs": counts[0], "returned_sgprs": counts[1]});
-        Some((json!({"args": arguments, "shader": shader, "stack": 4096}), masks))
+        Some((json!({"args": arguments, "shader": shader, "stack": STACK_BYTES, "dynamic_local": 24 << 10}), masks))
     }
 }

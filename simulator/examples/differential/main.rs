@@ -73,7 +73,12 @@ fn check_function(
             launch.arguments[*index].contents().is_some_and(|before| before.bytes == *bytes)
         };
         let difference = match &expected {
-            Outcome { error: Some(_), .. } => continue,
+            Outcome { error: Some(fault), .. } => {
+                if attempt + 1 == ATTEMPTS && verdict == Verdict::NotRun {
+                    eprintln!("{path}: {}: not run: llc's code faults: {fault}", function.name);
+                }
+                continue;
+            }
             _ if expected.exports.is_empty() && expected.buffers.iter().all(is_unchanged) => {
                 verdict = verdict.max(Verdict::NoEffect);
                 continue;

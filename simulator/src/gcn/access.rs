@@ -96,6 +96,7 @@ impl Machine<'_> {
         let (size, generation) = (opcode.access_bytes(), self.processor.generation);
         let (address, may_be_unaligned, most) = match place {
             Place::Global(address) => (address, generation >= Generation::Gfx7, 4),
+            Place::Lds(address) if opcode.format() == Format::Flat => (address.into(), true, 4),
             Place::Lds(address) | Place::Gds(address) => (address.into(), generation >= Generation::Gfx9, 16),
             Place::Swizzled { offset, .. } => (offset.into(), generation >= Generation::Gfx9, 4),
             Place::Nowhere => return Ok(()),

@@ -148,7 +148,9 @@ impl Kernel {
         let input = if value(COMPUTE_RSRC1).is_some() { ScratchInput::Descriptor } else { ScratchInput::Pointer };
         self.scratch_input = (object.os_abi == OS_MESA).then_some(input);
         self.pixel_inputs = value(PIXEL_INPUT_ADDRESSES);
-        self.user_sgprs = if self.user_sgpr_count() >= 2 { 1 << 3 } else { 0 };
+        // The object only counts its user SGPRs. Code needs the arguments first, then the packet, its ID and the queue.
+        self.user_sgprs =
+            [0, 0b0_1000, 0b0_1010, 0b1_1010, 0b1_1110, 0b11_1110][self.user_sgpr_count().min(10) as usize / 2];
         Ok(())
     }
 

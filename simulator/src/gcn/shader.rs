@@ -7,7 +7,7 @@ use super::lanes::LANE_COUNT;
 use super::wave::{State, Wave, each_lane};
 use super::{Machine, unsupported};
 use crate::elf::SCRATCH_ADDRESS;
-use crate::graphics::{Export, Shader};
+use crate::graphics::{Export, Shader, VectorArgument};
 use crate::memory::{Memory, from_bytes};
 use crate::{Argument, Fault, Launch};
 use ranchero_gcn_isa::{Field, Generation, Inst, Opcode, Register, Wait};
@@ -60,10 +60,19 @@ pub fn load_registers(
     let is_loaded = |index: &usize| *index >= 16 || kernel.pixel_inputs.is_none_or(|inputs| inputs >> index & 1 != 0);
     let mut words = Vec::new();
     for index in (0..shader.vgprs.len()).filter(is_loaded) {
-        let contents = shader.vgprs[index].contents().filter(|contents| contents.bytes.len() % (4 * LANE_COUNT) == 0);
-        words.extend(dwords(
-            &contents.ok_or("each of `vgprs` must be a buffer with a dword for each of 64 lanes")?.bytes,
-        ));
+        match &shader.vgprs[index] {
+            VectorArgument::Values(argument) => {
+                let contents = argument.contents().filter(|contents| contents.bytes.len() % (4 * LANE_COUNT) == 0);
+                words.extend(dwords(&contents.ok_or("a buffer of `vgprs` needs a dword for each of 64 lanes")?.bytes));
+            }
+            VectorArgument::Pointer { address_of, step } => {
+                let base = addresses.get(*address_of).ok_or("`address_of` names no argument")?;
+                let half = |shift: u32| {
+                    (0..LANE_COUNT as u64).map(move |lane| ((base + lane * u64::from(*step)) >> shift) as u32)
+                };
+                words.extend(half(0).chain(half(32)));
+            }
+        }
     }
     wave.vectors.iter_mut().zip(words.as_chunks().0).for_each(|(vgpr, lanes)| *vgpr = *lanes);
     wave.set_scalar(Register::EXEC, shader.exec.unwrap_or(u64::MAX));
