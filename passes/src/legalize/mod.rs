@@ -3,10 +3,11 @@
 //! A target runs them in this order: [`inline_calls`], [`expand_memory_intrinsics`], [`lower_kernel_arguments`]
 //! or [`split_signatures`], [`lower_switches`], [`make_reducible`], [`lower_address_space_casts`],
 //! [`lower_pointers`], [`expand_atomics`], [`split_accesses`], [`scalarize_vectors`], [`promote_integers`],
-//! [`expand_wide_arithmetic`] and [`split_integers`].
+//! [`expand_float_remainder`], [`expand_wide_arithmetic`] and [`split_integers`].
 
 mod assign_addresses;
 mod expand_atomics;
+mod expand_float_remainder;
 mod expand_memory_intrinsics;
 mod expand_wide_arithmetic;
 mod inline_calls;
@@ -28,6 +29,7 @@ mod wide_division;
 
 pub use assign_addresses::{assign_local_addresses, assign_stack_addresses};
 pub use expand_atomics::expand_atomics;
+pub use expand_float_remainder::expand_float_remainder;
 pub use expand_memory_intrinsics::expand_memory_intrinsics;
 pub use expand_wide_arithmetic::expand_wide_arithmetic;
 pub use inline_calls::{Recursion, inline_calls};
