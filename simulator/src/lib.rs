@@ -7,6 +7,7 @@ mod element;
 mod elf;
 mod gcn;
 mod graphics;
+mod lanes;
 mod launch;
 mod memory;
 mod outcome;

@@ -85,6 +85,11 @@ fn quotients_and_roots_are_correctly_rounded() {
 }
 
 #[test]
+fn remainders_are_exact() {
+    check_exact("%r = frem T %a, %b", |[a, b, _]| Some(a % b));
+}
+
+#[test]
 fn fma_rounds_once_with_or_without_the_instruction() {
     let single = |a: f64, b: f64, c: f64| f64::from((a as f32).mul_add(b as f32, c as f32));
     check(SINGLES, Type::F32, &call("fma", 3), 0, |[a, b, c]| Some(single(a, b, c)));

@@ -133,6 +133,24 @@ fn a_constant_buffer_is_fetched_by_rows_where_the_index_varies() {
 }
 
 #[test]
+fn the_first_processors_index_registers_in_their_own_way() {
+    let ir = "define amdgpu_ps void @p(<4 x i32> inreg %ids, float inreg %value) {
+      %array = alloca [8 x float], addrspace(5)
+      %to = extractelement <4 x i32> %ids, i32 0
+      %from = extractelement <4 x i32> %ids, i32 1
+      %p = getelementptr float, ptr addrspace(5) %array, i32 %to
+      %q = getelementptr float, ptr addrspace(5) %array, i32 %from
+      store float %value, ptr addrspace(5) %p
+      %red = load float, ptr addrspace(5) %q
+      %colour = insertelement <4 x float> poison, float %red, i32 0
+      call void @llvm.r600.store.swizzle(<4 x float> %colour, i32 0, i32 0)
+      ret void
+    }";
+    check_code("r630", ir, expect![]);
+    assert!(assembly(ir, &options("rv670")).contains("MOVA_INT"));
+}
+
+#[test]
 fn an_image_is_written_through_its_rat() {
     let ir = "define amdgpu_kernel void @k(<4 x i32> %texel, <4 x i32> %at) {
       call void @llvm.r600.rat.store.typed(<4 x i32> %texel, <4 x i32> %at, i32 2)

@@ -57,6 +57,7 @@ pub const PASSES: &[Pass<Unit>] = &[
     Pass::required("split-accesses", Form::Source, with_limits!(legalize::split_accesses)),
     Pass::required("scalarize-vectors", Form::Source, with_limits!(legalize::scalarize_vectors)),
     Pass::required("promote-integers", Form::Source, with_limits!(legalize::promote_integers)),
+    Pass::required("expand-float-remainder", Form::Source, |unit| legalize::expand_float_remainder(&mut unit.func)),
     Pass::required("expand-wide-arithmetic", Form::Source, with_limits!(legalize::expand_wide_arithmetic)),
     Pass::required("split-integers", Form::Legal, with_limits!(legalize::split_integers)),
     Pass::optional("remove-dead-code", Form::Legal, infallible!(Function::remove_dead_code)),

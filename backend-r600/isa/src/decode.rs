@@ -236,7 +236,8 @@ impl Decoder<'_> {
                 absolute: !is_long && alu::ABSOLUTE.nth(index).is_set(word),
             };
         }
-        self.require(!alu::INDEX_MODE.is_set(word), "is relative to something other than AR.x")?;
+        let is_by_address_register = !alu::INDEX_MODE.is_set(word) || opcode == Opcode::MOVA_GPR_INT;
+        self.require(is_by_address_register, "is relative to something other than AR.x")?;
         instruction.predicate = match alu::PREDICATE.get(word) {
             0 => Predicate::Always,
             2 => Predicate::IfClear,

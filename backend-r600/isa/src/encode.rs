@@ -209,6 +209,7 @@ impl Encoder<'_> {
     fn alu(&self, instruction: &Alu, locks: &Locks, pool: &Literals) -> u128 {
         let Alu { opcode, destination, .. } = *instruction;
         let mut word = alu::PREDICATE.put(instruction.predicate as u8)
+            | alu::INDEX_MODE.put(if opcode == Opcode::MOVA_GPR_INT { alu::LOOP_INDEX } else { 0 })
             | alu::LAST.put(instruction.last)
             | alu::BANK_SWIZZLE.put(instruction.bank_swizzle)
             | alu::DESTINATION_CHANNEL.put(destination.channel as u8);

@@ -114,6 +114,8 @@ pub mod alu {
     pub const DESTINATION_CHANNEL: Field = Field(61, 2);
     pub const CLAMP: Field = Field(63, 1);
 
+    /// The `INDEX_MODE` that Mesa's driver gives `MOVA_GPR_INT`.
+    pub const LOOP_INDEX: u32 = 4;
     /// The `OPCODE_OF_THREE` of every LDS operation.
     pub const LDS: u32 = 0x11;
 

@@ -1,5 +1,7 @@
 //! The sixteen processors, as rows of features.
 
+use crate::Opcode;
+
 /// The four encodings. Evergreen's is also that of the Northern Islands chips before Cayman.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Family {
@@ -32,6 +34,8 @@ bitflags::bitflags! {
         const STACK_ROW_BUG = 1 << 8;
         /// `ALU_PUSH_BEFORE` fails inside nested loops.
         const NESTED_LOOP_BUG = 1 << 9;
+        /// Only `MOVA_GPR_INT` loads an index for registers, and a group of no work must follow a write through it.
+        const INDEXING_BUG = 1 << 10;
     }
 }
 
@@ -66,8 +70,8 @@ static PROCESSORS: [Processor; 16] = {
     const CACHE: Features = Features::VERTEX_CACHE;
     const ROW_BUG: Features = Features::STACK_ROW_BUG;
     [
-        row("r600", R600, 1, 64, &[CACHE]),
-        row("r630", R600, 2, 32, &[CACHE]),
+        row("r600", R600, 1, 64, &[CACHE, Features::INDEXING_BUG]),
+        row("r630", R600, 2, 32, &[CACHE, Features::INDEXING_BUG]),
         row("rs880", R600, 3, 16, &[]),
         row("rv670", R600, 4, 64, &[CACHE]),
         row("rv710", R700, 5, 32, &[]),
@@ -110,6 +114,11 @@ impl Processor {
     pub fn has_named(&self, name: &str) -> Option<bool> {
         let mut known = Features::all().iter_names();
         known.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, feature)| self.has(feature))
+    }
+
+    /// The instruction that loads `AR`.
+    pub fn index_load(&self) -> Opcode {
+        if self.has(Features::INDEXING_BUG) { Opcode::MOVA_GPR_INT } else { Opcode::MOVA_INT }
     }
 
     /// The most fetches that one clause may hold.

@@ -40,7 +40,8 @@ fn sources_of(inst: &Inst, role: Role) -> &[Source] {
 impl Scheduler<'_> {
     /// Whether any progress was made.
     pub(super) fn issue_group(&mut self) -> bool {
-        if self.clause.size + MAX_GROUP_SIZE > AluClause::SIZE_LIMIT {
+        let pause = usize::from(self.processor.has(Features::INDEXING_BUG));
+        if self.clause.size + MAX_GROUP_SIZE + pause > AluClause::SIZE_LIMIT {
             self.end_clause();
         }
         self.group.constants = Constants::new(self.clause.locks);
@@ -78,14 +79,18 @@ impl Scheduler<'_> {
         if !self.group.is_empty() {
             self.write_group();
         } else if self.effects.needs_pause {
-            self.push(Inst::alu(Opcode::NOP, None, &[]), true);
-            (self.clause.size, self.clause.array_writes, self.stamp) = (self.clause.size + 1, None, self.stamp + 1);
+            self.pause();
         } else if self.effects.needs_new_clause && self.clause.size > 0 {
             self.end_clause();
         } else {
             return false;
         }
         true
+    }
+
+    fn pause(&mut self) {
+        self.push(Inst::alu(Opcode::NOP, None, &[]), true);
+        (self.clause.size, self.clause.array_writes, self.stamp) = (self.clause.size + 1, None, self.stamp + 1);
     }
 
     fn is_all_that_remains(&self, node: u32) -> bool {
@@ -163,7 +168,7 @@ impl Scheduler<'_> {
     fn try_place(&mut self, node: u32, is_beside: bool) -> bool {
         let Some(role) = self.role(node) else { return false };
         let inst = &self.insts[node as usize];
-        let slots = if role == Role::LoadIndex { Slots::X } else { inst.opcode.slots(self.processor) };
+        let slots = if role == Role::LoadIndex { self.processor.index_load() } else { inst.opcode }.slots(self.processor);
         let is_single = matches!(inst.kind, Kind::Alu(_)) && matches!(slots, Slots::Any | Slots::Vector | Slots::X);
         let has_no_slot = if slots == Slots::Trans { self.group.trans.is_some() } else { self.group.vector.is_full() };
         if if is_beside { !is_single } else { has_no_slot } {
@@ -279,6 +284,9 @@ impl Scheduler<'_> {
             (clause.index, clause.indexing) = (None, None);
         }
         self.stamp += 1;
+        if array_writes == Some(true) && self.processor.has(Features::INDEXING_BUG) {
+            self.pause();
+        }
         // The rest of a clause would not know of the killed pixels.
         if self.out[start].opcode.flags().contains(OpcodeFlags::KILLS) {
             self.end_clause();
@@ -302,7 +310,7 @@ impl Scheduler<'_> {
             Role::Part(slot) => (inst.opcode, inst.results[usize::from(slot)].expand()),
             Role::Repeat => (inst.opcode, result.filter(|&reg| self.regs[reg].channel == Some(channel))),
             Role::Pop => return Inst { channel, ..Inst::alu(Opcode::MOV, result, &[isa::Operand::LdsQueue.into()]) },
-            Role::LoadIndex => (Opcode::MOVA_INT, None),
+            Role::LoadIndex => (self.processor.index_load(), None),
         };
         let output = if seat.role == Role::LoadIndex { Output::default() } else { output };
         let mut slot = Inst::new(opcode, Kind::Alu(output), result, sources_of(inst, seat.role));

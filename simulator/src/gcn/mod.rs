@@ -11,9 +11,9 @@ mod descriptor;
 mod dispatch;
 mod image;
 mod kernel;
-mod lanes;
 mod lds;
 mod metadata;
+mod plans;
 mod sampler;
 mod scalar;
 mod shader;
@@ -22,6 +22,7 @@ mod vector;
 mod wave;
 
 use crate::elf::Object;
+use crate::lanes;
 use crate::memory::Memory;
 use crate::{Cost, Export, Fault, Launch, Shader};
 use code::{Code, Step};

@@ -1,5 +1,8 @@
 //! A wave's registers, and reading and writing them a lane at a time or all at once.
 
+pub use crate::lanes::{each_lane, fill_with_garbage, looks_undefined};
+
+use crate::lanes::garbage;
 use super::code::Step;
 use super::counters::Counters;
 use super::lanes::{LANE_COUNT, Lanes};
@@ -38,32 +41,6 @@ pub struct Wave {
     pub hazards: HazardCheck,
     /// Why the hardware's VCCZ may not agree with VCC.
     pub stale_vccz: Option<&'static str>,
-}
-
-const GARBAGE_BITS: u32 = 0xfe00_0001;
-
-/// Whether a dword may be what an undefined register or undefined memory starts as. One in 512 is.
-pub fn looks_undefined(bits: u32) -> bool {
-    bits & 0xff00_0001 == GARBAGE_BITS
-}
-
-/// What the ABI leaves undefined: as an address it is in no buffer, and as a float it is huge.
-fn garbage(index: usize) -> u32 {
-    GARBAGE_BITS | (index as u32).wrapping_mul(0x9e37_79b9) >> 8
-}
-
-pub fn fill_with_garbage(bytes: &mut [u8]) {
-    for (index, word) in bytes.chunks_mut(4).enumerate() {
-        word.copy_from_slice(&garbage(index).to_le_bytes()[..word.len()]);
-    }
-}
-
-pub fn each_lane(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % LANE_COUNT);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
 }
 
 impl Wave {

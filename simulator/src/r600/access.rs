@@ -1,8 +1,9 @@
 //! Reads and writes of memory: LDS operations, fetches, RAT writes and scratch.
 
 use super::timing;
-use super::wave::{Acknowledged, Lanes, MAX_LANES, Surroundings, Wave, each_lane};
+use super::wave::{Acknowledged, Lanes, Surroundings, Wave};
 use crate::Fault;
+use crate::lanes::{LANE_COUNT, each_lane};
 use crate::memory::{from_bytes, to_bytes};
 use ranchero_ir::{AtomicOp, sign_extend};
 use ranchero_r600_isa::{
@@ -162,10 +163,10 @@ impl Wave {
 
     /// Each of the hardware's waves has 64 dwords of the return buffer. Another's slot would race with that wave.
     fn return_slot(&self, slot: u32) -> Result<usize, Fault> {
-        if slot / MAX_LANES as u32 != self.id {
+        if slot / LANE_COUNT as u32 != self.id {
             return Err(format!("uses slot {slot:#x} of the atomics' return buffer, which is not this wave's"));
         }
-        Ok(slot as usize % MAX_LANES)
+        Ok(slot as usize % LANE_COUNT)
     }
 
     fn scratch_row(&self, base: u16, index: Option<u32>, last: u16) -> Result<usize, Fault> {

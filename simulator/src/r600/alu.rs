@@ -1,8 +1,9 @@
 //! Runs an ALU group. Every instruction reads its sources before any writes its result.
 
 use super::formulas::FLOAT_MODE;
-use super::wave::{Lanes, MAX_LANES, Surroundings, Wave, copy_lanes, each_lane};
+use super::wave::{Lanes, Surroundings, Wave, copy_lanes};
 use crate::Fault;
+use crate::lanes::{LANE_COUNT, each_lane};
 use ranchero_ir::meaning::execute;
 use ranchero_ir::{Op, Type};
 use ranchero_r600_isa::{
@@ -17,7 +18,7 @@ type Outcome = (Lanes, u64);
 impl Wave {
     pub fn run_group(&mut self, group: &[Alu], slots: SlotAssignment, around: &mut Surroundings) -> Result<(), Fault> {
         let slots = slots.map(|index| index.map(|index| &group[usize::from(index)]));
-        let mut outcomes: [Outcome; 5] = [([0; MAX_LANES], 0); 5];
+        let mut outcomes: [Outcome; 5] = [([0; LANE_COUNT], 0); 5];
         for (slot, outcome) in outcomes.iter_mut().enumerate() {
             if let Some(instruction) = slots[slot] {
                 outcome.1 = self.lanes_of(instruction);
@@ -57,20 +58,20 @@ impl Wave {
         let mut lanes = match source.operand {
             Operand::Gpr(gpr, channel) => *self.register(gpr, channel),
             Operand::Relative(base, channel) => {
-                let mut lanes = [0; MAX_LANES];
+                let mut lanes = [0; LANE_COUNT];
                 for lane in each_lane(mask) {
                     lanes[lane] = self.register(self.relative(base, lane, around)?, channel)[lane];
                 }
                 lanes
             }
-            Operand::Constant { buffer, index, channel } => [around.constant(buffer, index, channel)?; MAX_LANES],
-            Operand::Inline(inline) => [inline.bits(); MAX_LANES],
-            Operand::Literal(bits) | Operand::Address(bits) => [bits; MAX_LANES],
+            Operand::Constant { buffer, index, channel } => [around.constant(buffer, index, channel)?; LANE_COUNT],
+            Operand::Inline(inline) => [inline.bits(); LANE_COUNT],
+            Operand::Literal(bits) | Operand::Address(bits) => [bits; LANE_COUNT],
             Operand::PreviousVector(channel) => self.clause.previous[channel.index()],
             Operand::PreviousScalar => self.clause.previous[TRANS],
             Operand::LdsQueue => *self.clause.lds_queue.front().ok_or("reads the empty LDS queue")?,
-            Operand::HardwareWaveId => [self.id % 256; MAX_LANES],
-            Operand::ShaderEngineId => [self.id / 256; MAX_LANES],
+            Operand::HardwareWaveId => [self.id % 256; LANE_COUNT],
+            Operand::ShaderEngineId => [self.id / 256; LANE_COUNT],
         };
         if source.absolute || source.negate {
             let (cleared, flipped) = (SIGN * u32::from(source.absolute), SIGN * u32::from(source.negate));
@@ -80,7 +81,7 @@ impl Wave {
     }
 
     fn read_all(&self, instruction: &Alu, mask: u64, around: &Surroundings) -> Result<[Lanes; 3], Fault> {
-        let mut sources = [[0; MAX_LANES]; 3];
+        let mut sources = [[0; LANE_COUNT]; 3];
         for (lanes, source) in sources.iter_mut().zip(instruction.used_sources()) {
             *lanes = self.read(source, mask, around)?;
         }
@@ -106,7 +107,7 @@ impl Wave {
             Opcode::MOV | Opcode::MOVA_INT => *result = sources[0],
             Opcode::DOT4 | Opcode::DOT4_IEEE => {
                 let step = if opcode == Opcode::DOT4 { Opcode::MULADD } else { Opcode::MULADD_IEEE };
-                *result = [SIGN; MAX_LANES];
+                *result = [SIGN; LANE_COUNT];
                 for term in (0..4).rev() {
                     let [a, b, _] = sources_of(term, around)?;
                     around.formulas.apply(step, &[a, b, *result], mask, result);
@@ -149,7 +150,7 @@ impl Wave {
         }
         if instruction.scale != Scale::One {
             let factor = [1f32, 2.0, 4.0, 0.5][instruction.scale as usize].to_bits();
-            around.formulas.apply(Opcode::MUL_IEEE, &[*result, [factor; MAX_LANES], *result], mask, result);
+            around.formulas.apply(Opcode::MUL_IEEE, &[*result, [factor; LANE_COUNT], *result], mask, result);
         }
         if instruction.clamp {
             let clamp = |value: f32| if value >= f32::MIN_POSITIVE { value.min(1.0) } else { 0.0 };

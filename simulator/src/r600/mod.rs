@@ -14,13 +14,14 @@ mod timing;
 mod wave;
 
 use crate::elf::Object;
+use crate::lanes::fill_with_garbage;
 use crate::launch::PackedArguments;
 use crate::memory::Memory;
 use crate::{Argument, Cost, Fault, INSTRUCTION_LIMIT, ImageAttributes, ImageLayout, Launch};
 use control::Pause;
 use kernel::Kernel;
 use ranchero_r600_isa::Channel;
-use wave::{Surroundings, Wave, garbage};
+use wave::{Surroundings, Wave};
 
 /// The hardware's number for a work-group's first wave. It is far from zero, so that a wrong return slot shows.
 const FIRST_WAVE_ID: u32 = 256 + 37;
@@ -35,15 +36,15 @@ pub fn run(object: &Object, launch: &Launch, memory: &mut Memory, addresses: &[u
     if lds_bytes > limit {
         return Err(format!("a work-group needs {lds_bytes} bytes of LDS, and there are {limit}"));
     }
-    let lds: Vec<u8> = (0..lds_bytes.div_ceil(4) as usize).flat_map(|word| garbage(word).to_le_bytes()).collect();
+    let lds = vec![0; lds_bytes.next_multiple_of(4) as usize];
     let arguments = constant_buffer(launch, packed);
     let (cost, formulas) = Default::default();
-    let mut around = Surroundings { kernel: &kernel, memory, arguments: &arguments, lds: lds.clone(), cost, formulas };
+    let mut around = Surroundings { kernel: &kernel, memory, arguments: &arguments, lds, cost, formulas };
     let [columns, rows, layers] = launch.group_counts();
     for z in 0..layers {
         for y in 0..rows {
             for x in 0..columns {
-                around.lds.copy_from_slice(&lds);
+                fill_with_garbage(&mut around.lds);
                 run_work_group(waves(&kernel, launch.local, [x, y, z]), &mut around)?;
             }
         }

@@ -4,23 +4,13 @@ use super::formulas::Formulas;
 use super::kernel::Kernel;
 use super::stack::Stack;
 use crate::Cost;
+use crate::lanes::{LANE_COUNT, each_lane, garbage};
 use crate::memory::Memory;
 use ranchero_r600_isa::Channel;
 use std::collections::VecDeque;
 
-pub const MAX_LANES: usize = 64;
-
 /// One channel of one register, in every lane.
-pub type Lanes = [u32; MAX_LANES];
-
-/// The lanes that a mask holds.
-pub fn each_lane(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
-}
+pub type Lanes = [u32; LANE_COUNT];
 
 pub fn copy_lanes(to: &mut Lanes, from: &Lanes, mask: u64) {
     if mask == u64::MAX {
@@ -28,11 +18,6 @@ pub fn copy_lanes(to: &mut Lanes, from: &Lanes, mask: u64) {
     } else {
         each_lane(mask).for_each(|lane| to[lane] = from[lane]);
     }
-}
-
-/// What stands in storage that nothing has written: far from zero, and different in each place.
-pub fn garbage(place: usize) -> u32 {
-    (place as u32 + 1).wrapping_mul(0x9e37_79b9) | 0x4000_0001
 }
 
 /// What all the waves of a work-group see.
@@ -64,9 +49,9 @@ pub struct Wave {
     registers: Vec<Lanes>,
     pub clause: ClauseState,
     /// For each dword of a work-item's scratch memory, its value in each lane.
-    pub scratch: Vec<[Acknowledged; MAX_LANES]>,
+    pub scratch: Vec<[Acknowledged; LANE_COUNT]>,
     /// The wave's part of the buffer where atomics return.
-    pub returned: [Acknowledged; MAX_LANES],
+    pub returned: [Acknowledged; LANE_COUNT],
     /// When each write that asked for an acknowledgement and has not been waited for will have it.
     pub writes_in_flight: VecDeque<u64>,
     pub writes_waited_for: u32,
@@ -86,7 +71,7 @@ pub struct ClauseState {
 
 impl Wave {
     pub fn new(kernel: &Kernel, id: u32, lane_count: u32) -> Wave {
-        let lanes = |row: usize| std::array::from_fn(|lane| garbage(row * MAX_LANES + lane));
+        let lanes = |row: usize| std::array::from_fn(|lane| garbage(row * LANE_COUNT + lane));
         let unwritten = |row: usize| lanes(row).map(|bits| Acknowledged { bits, ready_after: 0 });
         Wave {
             id,

@@ -3,7 +3,7 @@
 use super::stack::Depth;
 use super::{Illegal, SlotAssignment, TRANS, check_group};
 use crate::{
-    Alu, AluClause, Channel, Control, Family, FetchClause, Opcode, OpcodeFlags, Operand, Processor, Program, Unit,
+    Alu, AluClause, Channel, Control, Family, Features, FetchClause, Opcode, OpcodeFlags, Operand, Processor, Program, Unit,
 };
 
 /// A broken limit, and where.
@@ -83,8 +83,16 @@ fn check_alu_clause(clause: &AluClause, processor: &Processor) -> Located {
     for (index, group) in clause.groups().enumerate() {
         let checked = check_group(group, processor).and_then(|slots| state.step(clause, group, slots));
         checked.map_err(|reason| (Some(index), reason))?;
+        if processor.has(Features::INDEXING_BUG) && meets_indexing_bug(group, clause.groups().nth(index + 1)) {
+            return Err((Some(index), "meets this processor's indexing bug"));
+        }
     }
     if state.queued > 0 { Err((None, "ends with a result still in the LDS queue")) } else { Ok(()) }
+}
+
+fn meets_indexing_bug(group: &[Alu], next: Option<&[Alu]>) -> bool {
+    let pauses = next.is_some_and(|next| next.iter().all(|alu| alu.opcode == Opcode::NOP));
+    group.iter().any(|alu| alu.opcode == Opcode::MOVA_INT || alu.destination.relative && !pauses)
 }
 
 /// What the groups so far have left for the next.

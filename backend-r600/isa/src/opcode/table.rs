@@ -80,6 +80,7 @@ opcodes! {
         NOP 0 [0x1a, 0x1a] ANY ();
         MOV 1 [0x19, 0x19] ANY (FLOAT), "a";
         MOVA_INT 1 [0x18, 0xcc] X (ADDRESS);
+        MOVA_GPR_INT 1 [0x60, 0] TRANS (ADDRESS) needs INDEXING_BUG;
         GROUP_BARRIER 0 [0, 0x54] NEW_ANY ();
 
         ADD 2 [0x00, 0x00] ANY (FLOAT C), "(fadd a b)";

@@ -1,16 +1,40 @@
-//! Evaluates an opcode's formula on all lanes, a term at a time.
+//! A wave's lanes, in both families: evaluates an opcode's formula on all of them, a term at a time.
 
-use ranchero_gcn_isa::Opcode;
 use ranchero_ir::meaning::{Formula, Term, execute};
 use ranchero_ir::{FloatMode, Op, Type};
-use std::sync::OnceLock;
 
 pub const LANE_COUNT: usize = 64;
 pub type Lanes = [u64; LANE_COUNT];
 
-/// The input that is the number of the lane.
+/// On GCN, the input that is the number of the lane.
 pub const LANE: usize = 6;
-const INPUT_COUNT: usize = 7;
+
+const GARBAGE_BITS: u32 = 0xfe00_0001;
+
+/// Whether a dword may be what an undefined register or undefined memory starts as. One in 512 is.
+pub fn looks_undefined(bits: u32) -> bool {
+    bits & 0xff00_0001 == GARBAGE_BITS
+}
+
+/// What the ABI leaves undefined: as an address it is in no buffer, and as a float it is huge.
+pub fn garbage(index: usize) -> u32 {
+    GARBAGE_BITS | (index as u32).wrapping_mul(0x9e37_79b9) >> 8
+}
+
+pub fn fill_with_garbage(bytes: &mut [u8]) {
+    for (index, word) in bytes.chunks_mut(4).enumerate() {
+        word.copy_from_slice(&garbage(index).to_le_bytes()[..word.len()]);
+    }
+}
+
+#[inline]
+pub fn each_lane(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % LANE_COUNT);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
 
 #[derive(Clone, Copy)]
 struct Operation {
@@ -62,26 +86,20 @@ fn choose_loop(operation: &Operation) -> Loop {
         };
     }
     loops! {
-        I32 I32: ADD SUB MUL UMULHI UMUL24 AND OR XOR SHL LSHR ASHR FSHR UBFE SELECT;
+        I32 I32: ADD SUB MUL UMULHI UMUL24 AND OR XOR SHL LSHR ASHR FSHR UBFE SBFE SMULHI SELECT;
         I64 I64: ADD MUL AND OR XOR SHL LSHR;
         I1 I32: EQ NE ULT ULE SLT SLE;
         I1 I1: SELECT;
         I1 I64: NE ULT;
-        I32 I1: ZEXT;
+        I32 I1: ZEXT SEXT;
         I64 I32: ZEXT;
-        F32 F32: FADD FSUB FMUL FMA FMAD_FTZ;
+        F32 F32: FADD FSUB FMUL FMA FMAD_FTZ SELECT;
         I1 F32: FOLT;
     }
 }
 
 impl Plan {
-    pub fn of(opcode: Opcode, is_clamped: bool) -> Option<&'static Plan> {
-        static PLANS: [[OnceLock<Option<Box<Plan>>>; 2]; Opcode::COUNT] = [const { [const { OnceLock::new() }; 2] }; _];
-        let plan = &PLANS[usize::from(opcode.0)][usize::from(is_clamped)];
-        plan.get_or_init(|| opcode.formula(is_clamped).map(Plan::new).map(Box::new)).as_deref()
-    }
-
-    fn new(formula: Formula) -> Plan {
+    pub fn new(formula: Formula) -> Plan {
         let task = |&(term, ty): &(Term, Type)| match term {
             Term::Input(_) => None,
             Term::Constant(bits) => Some(Task::Fill(bits)),
@@ -119,8 +137,8 @@ impl Plan {
     /// Computes the first `count` lanes of every term from the inputs.
     #[inline]
     pub fn run(&self, terms: &mut [Lanes], count: usize, mode: FloatMode) {
-        for (index, task) in self.tasks.iter().enumerate() {
-            let (earlier, later) = terms.split_at_mut(INPUT_COUNT + index);
+        for (index, task) in (self.formula.terms.len() - self.tasks.len()..).zip(&self.tasks) {
+            let (earlier, later) = terms.split_at_mut(index);
             match task {
                 Task::Fill(bits) => later[0][..count].fill(*bits),
                 Task::Apply(run, operation) => run(operation, earlier, &mut later[0][..count], mode),
