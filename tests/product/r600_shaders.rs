@@ -146,7 +146,21 @@ fn the_first_processors_index_registers_in_their_own_way() {
       call void @llvm.r600.store.swizzle(<4 x float> %colour, i32 0, i32 0)
       ret void
     }";
-    check_code("r630", ir, expect![]);
+    check_code("r630", ir, expect![[r#"
+        p:
+          ALU 7, @3, KC0[], KC1[]
+          EXPORT T0.X___
+          CF_END
+          ALU clause starting at 3:
+            AND_INT   T0.Z, T0.Y, literal.x,  
+            AND_INT * T0.W (MASKED), T0.X, literal.x,  
+          1073741823(2.000000e+00), 0(0.000000e+00)
+            MOVA_GPR_INT * AR.x (MASKED), PV.W,  
+            MOV * T(2 + AR.x).W+, T1.X,  
+            NOP * T0.X (MASKED),  
+            MOVA_GPR_INT * AR.x (MASKED), T0.Z,  
+            MOV * T0.X, T(2 + AR.x).W+,  
+    "#]]);
     assert!(assembly(ir, &options("rv670")).contains("MOVA_INT"));
 }
 
@@ -294,6 +308,7 @@ fn the_oldest_processors_select_every_bit_operation() {
 #[test]
 fn the_oldest_processors_rules_agree_with_the_instructions() {
     let text = include_str!("../../backend-r600/rules/old_processors.rules").replace("!bit_fields", "true");
+    let text = text.replace(": (", "_lent: (");
     let lent = Options {
         rule_files: vec![RuleFile { name: "lent.rules".into(), text: text.into() }],
         disabled_rules: ["field", "funnel", "byte_swap", "sign_copy"].map(str::to_owned).into(),
