@@ -119,7 +119,7 @@ fn both_arms_of_a_branch_run_in_their_own_lanes() {
 
 #[test]
 fn registers_start_as_garbage_and_must_be_declared() {
-    check(&[], expect!["[1294658489, 3949094259, 1234820907, 3889256677]"]);
+    check(&[], expect!["[4268684147, 4262275819, 4272644709, 4266236383]"]);
     check(
         &[alu(&[op(Opcode::MOV, 4, X, &[ITEM])])],
         expect!["`MOV * T4.X, T0.X` at 0x20 uses T4, and the kernel declares 4 registers"],

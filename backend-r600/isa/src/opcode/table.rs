@@ -94,8 +94,8 @@ opcodes! {
         MAX 2 [0x03, 0x03] ANY (FLOAT), "(select (fole b a) a b)";
         MIN 2 [0x04, 0x04] ANY (FLOAT), "(select (folt a b) a b)";
         /// The other source if one is a NaN.
-        MAX_DX10 2 [0x05, 0x05] ANY (FLOAT C), "(maxnum a b)";
-        MIN_DX10 2 [0x06, 0x06] ANY (FLOAT C), "(minnum a b)";
+        MAX_DX10 2 [0x05, 0x05] ANY (FLOAT C), "(maxnum (canonicalize a) (canonicalize b))";
+        MIN_DX10 2 [0x06, 0x06] ANY (FLOAT C), "(minnum (canonicalize a) (canonicalize b))";
         FRACT 1 [0x10, 0x10] ANY (FLOAT), "(fract a)";
         TRUNC 1 [0x11, 0x11] ANY (FLOAT), "(ftrunc a)";
         CEIL 1 [0x12, 0x12] ANY (FLOAT), "(ceil a)";
