@@ -146,7 +146,10 @@ fn the_first_processors_index_registers_in_their_own_way() {
       call void @llvm.r600.store.swizzle(<4 x float> %colour, i32 0, i32 0)
       ret void
     }";
-    check_code("r630", ir, expect![[r#"
+    check_code(
+        "r630",
+        ir,
+        expect![[r#"
         p:
           ALU 7, @3, KC0[], KC1[]
           EXPORT T0.X___
@@ -160,7 +163,8 @@ fn the_first_processors_index_registers_in_their_own_way() {
             NOP * T0.X (MASKED),  
             MOVA_GPR_INT * AR.x (MASKED), T0.Z,  
             MOV * T0.X, T(2 + AR.x).W+,  
-    "#]]);
+    "#]],
+    );
     assert!(assembly(ir, &options("rv670")).contains("MOVA_INT"));
 }
 
@@ -311,6 +315,7 @@ fn the_oldest_processors_rules_agree_with_the_instructions() {
     let text = text.replace(": (", "_lent: (");
     let lent = Options {
         rule_files: vec![RuleFile { name: "lent.rules".into(), text: text.into() }],
+        rule_trust: ranchero::RuleTrust::Trusted,
         disabled_rules: ["field", "funnel", "byte_swap", "sign_copy"].map(str::to_owned).into(),
         ..options("cypress")
     };

@@ -168,7 +168,8 @@ impl Scheduler<'_> {
     fn try_place(&mut self, node: u32, is_beside: bool) -> bool {
         let Some(role) = self.role(node) else { return false };
         let inst = &self.insts[node as usize];
-        let slots = if role == Role::LoadIndex { self.processor.index_load() } else { inst.opcode }.slots(self.processor);
+        let slots =
+            if role == Role::LoadIndex { self.processor.index_load() } else { inst.opcode }.slots(self.processor);
         let is_single = matches!(inst.kind, Kind::Alu(_)) && matches!(slots, Slots::Any | Slots::Vector | Slots::X);
         let has_no_slot = if slots == Slots::Trans { self.group.trans.is_some() } else { self.group.vector.is_full() };
         if if is_beside { !is_single } else { has_no_slot } {

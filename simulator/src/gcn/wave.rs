@@ -2,10 +2,10 @@
 
 pub use crate::lanes::{each_lane, fill_with_garbage, looks_undefined};
 
-use crate::lanes::garbage;
 use super::code::Step;
 use super::counters::Counters;
 use super::lanes::{LANE_COUNT, Lanes};
+use crate::lanes::garbage;
 use ranchero_gcn_isa::{Events, Generation, HazardCheck, Operand, Processor, Register, Unit};
 use ranchero_ir::FloatMode;
 use std::ops::Range;

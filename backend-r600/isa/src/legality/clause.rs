@@ -3,7 +3,8 @@
 use super::stack::Depth;
 use super::{Illegal, SlotAssignment, TRANS, check_group};
 use crate::{
-    Alu, AluClause, Channel, Control, Family, Features, FetchClause, Opcode, OpcodeFlags, Operand, Processor, Program, Unit,
+    Alu, AluClause, Channel, Control, Family, Features, FetchClause, Opcode, OpcodeFlags, Operand, Processor, Program,
+    Unit,
 };
 
 /// A broken limit, and where.
