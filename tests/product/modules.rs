@@ -1,4 +1,4 @@
-//! What is decided for a module as a whole: LDS addresses, callees' inputs, data, constructors and metadata.
+//! What is decided after the passes: LDS addresses, callees' inputs, long branches, data, constructors and metadata.
 
 use crate::harness::{GCN, assembly, check_error, check_run, compile, launch, options, run};
 use expect_test::expect;
@@ -49,6 +49,33 @@ fn too_much_lds_is_refused() {
           |
         2 | define amdgpu_kernel void @k() { store i8 0, ptr addrspace(3) @big ret void }
           | ^^^^^^
+    "#]],
+    );
+}
+
+#[test]
+fn a_mesa_shaders_parameters_follow_the_way_to_its_scratch() {
+    let ir = "define amdgpu_vs float @vertex(float inreg %x) {
+                %slot = alloca float, addrspace(5)
+                store volatile float %x, ptr addrspace(5) %slot
+                ret float %x
+              }";
+    crate::harness::check_code(
+        "gfx600",
+        ir,
+        expect![[r#"
+        vertex:
+          s_mov_b32 s4, s2
+          s_mov_b32 m0, s3
+          s_load_dwordx2 s[0:1], s[0:1], 0x0
+          s_mov_b32 s2, -1
+          s_mov_b32 s3, 0xe8f000
+          s_waitcnt lgkmcnt(0)
+          s_add_u32 s0, s0, m0
+          s_addc_u32 s1, s1, 0
+          v_mov_b32_e32 v0, s4
+          buffer_store_dword v0, off, s[0:3], 0
+          s_waitcnt vmcnt(0) expcnt(0)
     "#]],
     );
 }
@@ -117,4 +144,38 @@ fn constructors_get_a_kernel_that_runs_them_by_priority() {
     let object = compile(ir, &Options { output: OutputKind::Loadable, ..options("gfx900") }).bytes;
     let fault = run(&object, &launch(1, "").replace(r#""k""#, r#""amdgcn.device.init""#)).unwrap_err();
     assert!(fault.contains("global_store_dword"), "{fault}");
+}
+
+/// A branch too long for its field, in each direction, under a divergent condition.
+#[test]
+fn a_loop_and_a_skip_span_more_code_than_a_branch_can() {
+    // Each line takes two words, and a branch reaches 32,767.
+    let padding = r"v_add_f32 $0, 0x4b000001, $0\0A".repeat(17_000);
+    let ir = format!(
+        r#"declare i32 @llvm.amdgcn.workitem.id.x()
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {{
+        entry:
+          %id = call i32 @llvm.amdgcn.workitem.id.x()
+          br label %loop
+        loop:
+          %round = phi i32 [ 0, %entry ], [ %next, %join ]
+          %sum = phi i32 [ 0, %entry ], [ %new, %join ]
+          %takes_part = icmp ult i32 %round, %id
+          br i1 %takes_part, label %long, label %join
+        long:
+          %unused = call float asm sideeffect "{padding}", "=v"()
+          %more = add i32 %sum, 10
+          br label %join
+        join:
+          %new = phi i32 [ %sum, %loop ], [ %more, %long ]
+          %next = add i32 %round, 1
+          %again = icmp ult i32 %next, 4
+          br i1 %again, label %loop, label %done
+        done:
+          %at = getelementptr i32, ptr addrspace(1) %out, i32 %id
+          store i32 %new, ptr addrspace(1) %at
+          ret void
+        }}"#
+    );
+    check_run(&["gfx900"], &ir, 3, r#"{"buffer": "i32", "count": 3, "expect": [0, 10, 20]}"#);
 }

@@ -181,11 +181,21 @@ impl Lines {
             let load = Inst::new(Opcode::S_LOAD_DWORDX4, &[resource], &[table.into()]);
             return self.lines.push(Line::new(load.with(Field::SCALAR_OFFSET, offset)));
         }
-        for (word, name) in (0..).zip(["SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1"]) {
-            let literal =
-                Operand::Symbol { symbol: self.symbols.len() as u32, relocation: Relocation::Abs32Lo, addend: 0 };
-            self.symbols.push(Symbol::external(name.into()));
-            self.push(Opcode::S_MOV_B32, resource.part(word, 1), &[literal]);
+        let (base, given) = (resource.part(0, 2), Register::sgpr(0, 2).into());
+        match (target.abi, convention) {
+            (Abi::Mesa, CallingConvention::Compute) => self.push(Opcode::S_MOV_B64, base, &[given]),
+            (Abi::Mesa, _) => self.push(Opcode::S_LOAD_DWORDX2, base, &[given]),
+            _ => {
+                for (word, name) in (0..).zip(["SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1"]) {
+                    let literal = Operand::Symbol {
+                        symbol: self.symbols.len() as u32,
+                        relocation: Relocation::Abs32Lo,
+                        addend: 0,
+                    };
+                    self.symbols.push(Symbol::external(name.into()));
+                    self.push(Opcode::S_MOV_B32, resource.part(word, 1), &[literal]);
+                }
+            }
         }
         // Lanes are interleaved by dwords. Earlier generations also want the element's size and a data format.
         let format = match generation {

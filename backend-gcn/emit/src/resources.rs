@@ -84,8 +84,6 @@ pub struct Resources {
     pub inputs: Inputs,
     /// The code reads the implicit arguments, whatever its attributes say.
     pub reads_implicit_arguments: bool,
-    /// The SGPRs of a shader's `inreg` parameters.
-    pub shader_user_sgprs: u32,
     /// A pixel shader's `SPI_PS_INPUT_ENA` and `SPI_PS_INPUT_ADDR`.
     pub pixel_inputs_enabled: u32,
     pub pixel_inputs_allocated: u32,

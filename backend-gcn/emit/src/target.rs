@@ -20,6 +20,11 @@ impl Abi {
         matches!(self, Abi::Hsa(_))
     }
 
+    /// The SGPRs before a shader's own parameters. Mesa puts the way to the scratch buffer there.
+    pub fn shader_user_sgprs(self) -> u32 {
+        if self == Abi::Mesa { 2 } else { 0 }
+    }
+
     /// Whether a kernel finds the scratch buffer's descriptor in its first SGPRs.
     pub fn passes_scratch_resource(self) -> bool {
         matches!(self, Abi::Hsa(_) | Abi::Mesa)

@@ -116,8 +116,12 @@ impl<'a> Program<'a> {
     }
 
     pub(super) fn user_sgprs(&self) -> u32 {
-        let resources = self.resources();
-        if self.convention().is_shader() { resources.shader_user_sgprs.min(16) } else { resources.inputs.user_sgprs() }
+        // A driver adds a shader's parameters itself.
+        if self.convention().is_shader() {
+            self.target.abi.shader_user_sgprs()
+        } else {
+            self.resources().inputs.user_sgprs()
+        }
     }
 
     pub(super) fn uses_scratch(&self) -> u32 {

@@ -187,7 +187,7 @@ impl Lowering<'_> {
         // The hardware hangs unless a pair of barycentric weights is enabled, and `POS_W` needs a perspective one.
         let lacks_weights = |inputs: u32| inputs & 0x7f == 0 || (inputs & 0xf == 0 && inputs & 1 << 11 != 0);
         let is_first_forced = is_pixel && lacks_weights(allocated);
-        let mut next = [0, if is_first_forced { 2 } else { 0 }];
+        let mut next = [self.target.abi.shader_user_sgprs(), if is_first_forced { 2 } else { 0 }];
         input = 0;
         for param in &signature.params {
             let file = if param.flags.contains(ParamFlags::INREG) { File::Scalar } else { File::Vector };
@@ -206,7 +206,7 @@ impl Lowering<'_> {
             enabled |= 1 << allocated.trailing_zeros();
         }
         (self.resources.pixel_inputs_enabled, self.resources.pixel_inputs_allocated) = (enabled, allocated);
-        (self.resources.sgprs, self.resources.vgprs, self.resources.shader_user_sgprs) = (next[0], next[1], next[0]);
+        [self.resources.sgprs, self.resources.vgprs] = next;
         let is_merged = self.processor.generation >= Generation::Gfx9
             && matches!(signature.convention, CallingConvention::Hull | CallingConvention::Geometry);
         self.program.frame.wave_offset = Some(File::Scalar.physical(if is_merged { 5 } else { next[0] }, 1));
