@@ -2,6 +2,8 @@
 
 mod build;
 mod command_line;
+mod egraph;
+mod shared_passes;
 pub mod harness;
 mod incremental;
 mod library;

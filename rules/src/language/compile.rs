@@ -255,10 +255,12 @@ impl<'a> Compiler<'a> {
         }
         let mut args: SmallVec<[&Term; 4]> = operation.args.iter().collect();
         let mut swap_bit = 0;
+        // Swapping the operands of an instruction would leave their modifiers behind.
+        let is_modified = op.is_machine() && (operation.rest.is_some() || !operation.fields.is_empty());
         if op.commutes() && args[0].is_constant() != args[1].is_constant() {
             // The graph keeps constants on the right.
             args[..2].sort_by_key(|arg| arg.is_constant());
-        } else if self.commutes(op) && !(self.is_free(args[0]) && self.is_free(args[1])) {
+        } else if self.commutes(op) && !is_modified && !(self.is_free(args[0]) && self.is_free(args[1])) {
             if self.rule.swap_count == MAX_COMMUTING_NODES {
                 let message = format!("a rule may match at most {MAX_COMMUTING_NODES} commuting operations");
                 return Err(error(operation.name.offset, message));
