@@ -139,7 +139,10 @@ fn assembly_takes_tied_fixed_and_immediate_operands_and_labels() {
 
 #[test]
 fn an_unknown_constraint_is_refused() {
-    check_error("gfx900", "define void @f(i32 %x) {\n  call void asm \"\", \"a\"(i32 %x)\n  ret void\n}", expect![[r#"
+    check_error(
+        "gfx900",
+        "define void @f(i32 %x) {\n  call void asm \"\", \"a\"(i32 %x)\n  ret void\n}",
+        expect![[r#"
         error: the assembly constraint `a` cannot be met
          --> test.ll:2:3
           |
@@ -147,5 +150,6 @@ fn an_unknown_constraint_is_refused() {
           |   ^^^^
           |
           = note: while compiling `f` for gfx900
-    "#]]);
+    "#]],
+    );
 }

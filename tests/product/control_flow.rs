@@ -21,7 +21,8 @@ pub fn check_lanes(processors: &[&str], prelude: &str, body: &str, expected: imp
         }}"
     );
     let values: Vec<u32> = (0..LANES).map(expected).collect();
-    let arguments = format!(r#"{{"buffer": "u32", "count": {LANES}, "expect": {values:?}}}, {{"value": "i32", "data": [5]}}"#);
+    let arguments =
+        format!(r#"{{"buffer": "u32", "count": {LANES}, "expect": {values:?}}}, {{"value": "i32", "data": [5]}}"#);
     check_run(processors, &ir, LANES, &arguments);
 }
 
@@ -190,7 +191,10 @@ fn evaluate(blocks: &[RandomBlock], id: u32) -> u32 {
         state.u = state.u.wrapping_mul(5).wrapping_add(index as u32);
         state.steps += 1;
         let tests = [state.x >> block.test.1 & 1 != 0, state.u >> block.test.1 & 1 != 0, state.flag];
-        state.flag = [false, true, state.x & 64 != 0, state.u & 64 != 0].get(block.flag_update as usize).copied().unwrap_or(state.flag);
+        state.flag = [false, true, state.x & 64 != 0, state.u & 64 != 0]
+            .get(block.flag_update as usize)
+            .copied()
+            .unwrap_or(state.flag);
         let is_taken = tests[block.test.0 as usize] && (block.successors[0] > index || state.steps < MOST_STEPS);
         index = block.successors[usize::from(!is_taken)];
     }

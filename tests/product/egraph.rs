@@ -93,7 +93,8 @@ fn a_fold_sees_the_users_that_are_left() {
     let ir = kernel("", body);
     check(&ir, &[10, 10], "");
     let text = assembly(&ir, &options("gfx900"));
-    let returns: Vec<_> = text.lines().filter(|line| line.contains("atomic_add")).map(|line| line.ends_with("glc")).collect();
+    let returns: Vec<_> =
+        text.lines().filter(|line| line.contains("atomic_add")).map(|line| line.ends_with("glc")).collect();
     assert_eq!(returns, [false, true, false]);
 }
 

@@ -1,12 +1,16 @@
 //! Tests of the whole product: IR in, and code, results in the simulator or errors out.
 
 mod build;
+mod calls;
 mod command_line;
+mod control_flow;
 mod egraph;
-mod shared_passes;
 pub mod harness;
 mod incremental;
 mod library;
 mod modules;
 mod r600_floats;
 mod r600_shaders;
+mod registers;
+mod selection;
+mod shared_passes;

@@ -55,7 +55,9 @@ fn a_callee_spills_beyond_the_reach_of_an_offset() {
         }}",
         many_values(80, "%id")
     );
-    let body = format!("%given = call i32 @busy(i32 %id, i32 %n)\n%tag = mul i32 %id, {LANES}\n%result = xor i32 %given, %tag");
+    let body = format!(
+        "%given = call i32 @busy(i32 %id, i32 %n)\n%tag = mul i32 %id, {LANES}\n%result = xor i32 %given, %tag"
+    );
     check_lanes(GCN, &callee, &body, |id| many_values_result(80, id, id) ^ (id * LANES));
 }
 
@@ -109,7 +111,8 @@ fn thirty_two_loads_and_stores_become_two_batches() {
         16 global_store_byte
         16 global_load_ubyte
         16 global_store_byte
-    "#]].assert_eq(&memory_order(&(ir + "ret void\n}")));
+    "#]]
+    .assert_eq(&memory_order(&(ir + "ret void\n}")));
 }
 
 #[test]

@@ -82,13 +82,14 @@ impl Language for Node {
         key(self) == key(other)
     }
 
+    /// What is pinned never merges, so to the e-graph it is a leaf. Patterns still see its operands.
     #[inline]
     fn children(&self) -> &[Id] {
-        &self.args
+        if self.is_pinned() { &[] } else { &self.args }
     }
 
     #[inline]
     fn children_mut(&mut self) -> &mut [Id] {
-        &mut self.args
+        if self.is_pinned() { &mut [] } else { &mut self.args }
     }
 }

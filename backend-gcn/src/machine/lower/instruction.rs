@@ -88,6 +88,15 @@ impl Lowering<'_> {
                     Operand::None
                 }
                 Class::Mask | Class::Vcc => self.mask_operand(arg),
+                // Without 16-bit instructions, no encoding holds a half-precision constant.
+                _ if slot.ty == Type::F16 && !self.processor.has(Features::INSTS_16_BIT) => match self.operand(arg) {
+                    constant @ Operand::Constant(_) => {
+                        let register = self.program.new_register(File::Vector, 1);
+                        self.copy(register, constant);
+                        register.into()
+                    }
+                    other => other,
+                },
                 _ => self.operand(arg),
             });
             draft.sizes.push(if slot.dwords == 0 { self.shape(arg).1 } else { slot.dwords.into() });
@@ -123,7 +132,8 @@ impl Lowering<'_> {
         for &slot in draft.opcode.results().iter().filter(|slot| slot.class != Class::Scc) {
             let (file, count) = result_shape(slot);
             let old = tied.next();
-            let count = if count == 0 { self.shape(value).1.max(old.map_or(0, |old| draft.sizes[old])) } else { count };
+            // An old value may be longer than the slot says, by a status word.
+            let count = if count == 0 { self.shape(value).1 } else { count }.max(old.map_or(0, |old| draft.sizes[old]));
             let result = self.program.new_register(file, count);
             if let Some(old) = old {
                 self.copy(result, draft.sources[old]);

@@ -1,0 +1,89 @@
+//! Instructions that selection once got wrong or missed.
+
+use crate::harness::{GCN, assembly, check_error, check_run, options};
+use expect_test::expect;
+
+#[track_caller]
+fn check_has(processor: &str, ir: &str, wanted: &str) {
+    let text = assembly(ir, &options(processor));
+    assert!(text.contains(wanted), "no `{wanted}` in\n{text}");
+}
+
+#[test]
+fn a_buffer_load_has_room_for_its_status_word() {
+    let ir = "define amdgpu_ps float @k(<4 x i32> inreg %buffer) {
+        %both = call { <2 x float>, i32 } @llvm.amdgcn.struct.buffer.load.format.sl_v2f32i32s(
+            <4 x i32> %buffer, i32 1, i32 0, i32 0, i32 0)
+        %status = extractvalue { <2 x float>, i32 } %both, 1
+        %result = bitcast i32 %status to float
+        ret float %result
+    }";
+    check_has("gfx600", ir, " tfe");
+}
+
+#[test]
+fn a_half_constant_is_widened_without_half_instructions() {
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+        %half = call half @llvm.amdgcn.readfirstlane.f16(half 0xH4180)
+        %single = fpext half %half to float
+        store float %single, ptr addrspace(1) %out
+        ret void
+    }";
+    check_run(GCN, ir, 1, r#"{"buffer": "f32", "count": 1, "expect": [2.75]}"#);
+}
+
+#[test]
+fn a_short_constant_address_takes_an_offset() {
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(6) %table) {
+        %entry = getelementptr inbounds i32, ptr addrspace(6) %table, i32 75
+        %value = load i32, ptr addrspace(6) %entry
+        store i32 %value, ptr addrspace(1) %out
+        ret void
+    }";
+    check_has("gfx803", ir, "], 0x12c");
+}
+
+const DPP: &str = "define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %moved = call i32 @llvm.amdgcn.update.dpp.i32(i32 0, i32 %id, i32 27, i32 63, i32 31, i1 true)
+  %sum = or i32 %moved, %id
+  %slot = getelementptr i32, ptr addrspace(1) %out, i32 %id
+  store i32 %sum, ptr addrspace(1) %slot
+  ret void
+}";
+
+#[test]
+fn dpp_folds_into_its_user_and_reads_four_bits_of_a_mask() {
+    check_run(&["gfx803", "gfx900"], DPP, 4, r#"{"buffer": "i32", "count": 4, "expect": [3, 3, 3, 3]}"#);
+    check_has("gfx900", DPP, "v_or_b32_dpp");
+}
+
+#[test]
+fn dpp_is_refused_before_gfx8() {
+    check_error(
+        "gfx700",
+        DPP,
+        expect![[r#"
+        error: gfx700 has no instruction for `amdgcn.update.dpp` (i32, i32, i32, i32, i32, i1) -> i32
+         --> test.ll:3:12
+          |
+        3 |   %moved = call i32 @llvm.amdgcn.update.dpp.i32(i32 0, i32 %id, i32 27, i32 63, i32 31, i1 true)
+          |            ^^^^
+          |
+          = note: while compiling `k` for gfx700
+    "#]],
+    );
+}
+
+#[test]
+fn a_24_bit_product_needs_no_mask() {
+    let ir = "define amdgpu_ps float @k(i32 %a, i32 %b) {
+        %low = and i32 %a, 16777215
+        %short = and i32 %b, 255
+        %product = mul i32 %low, %short
+        %result = bitcast i32 %product to float
+        ret float %result
+    }";
+    let text = assembly(ir, &options("gfx900"));
+    assert!(text.contains("v_mul_u32_u24") && !text.contains("0xffffff"), "{text}");
+}
