@@ -1,8 +1,8 @@
 //! One function on its way through the pass table, with all that its passes may know.
 
 use crate::{FunctionPlan, emit, machine, prepare, select};
-use ranchero_gcn_emit::{Abi, Code, Target};
-use ranchero_ir::{Function, NoMachine, Result, Type, Value};
+use ranchero_gcn_emit::{Abi, Clobbers, Code, Target};
+use ranchero_ir::{Function, Name, NoMachine, Result, Type, Value};
 use ranchero_passes::analysis::divergence::Divergence;
 use ranchero_passes::kernarg_layout::KernargAbi;
 use ranchero_passes::table::{self, Form};
@@ -44,6 +44,8 @@ pub struct Unit {
     pub plan: Arc<FunctionPlan>,
     /// The Source form of every function that is to be inlined into this one, however deeply.
     pub inlined: Vec<Arc<Function>>,
+    /// What the private functions that it calls overwrite, sorted by name.
+    pub callee_clobbers: Vec<(Name, Clobbers)>,
     /// What each part of the table keeps between its passes, and leaves for the later parts.
     pub prepare: prepare::State,
     pub select: select::State,
@@ -56,7 +58,19 @@ pub struct Unit {
 impl Unit {
     pub fn new(func: Function, target: Target, options: Options, plan: Arc<FunctionPlan>) -> Self {
         let (prepare, select, machine, code, emit) = Default::default();
-        Unit { func, target, options, plan, inlined: Vec::new(), prepare, select, machine, code, emit }
+        Unit {
+            func,
+            target,
+            options,
+            plan,
+            inlined: Vec::new(),
+            callee_clobbers: Vec::new(),
+            prepare,
+            select,
+            machine,
+            code,
+            emit,
+        }
     }
 
     pub fn kernarg_abi(&self) -> KernargAbi {

@@ -80,7 +80,12 @@ impl Bench {
             |index: usize| program.function_text(index).lower().map_err(|error| program.diagnose_in(index, &error));
         let inlined =
             task.inlined.iter().map(|&index| lower(index).map(Arc::new)).collect::<std::result::Result<_, _>>()?;
-        let input = TaskInput { func: lower(task.index)?, inlined, rules: self.library(&*loaded.backend)? };
+        let interface = |&callee: &usize| {
+            let compiled = self.run(loaded, &loaded.tasks[callee], Trace::default(), &mut |_, _| {});
+            compiled.map(|(code, ..)| loaded.backend.interface(&code)).unwrap_or_default()
+        };
+        let interfaces = task.callees.iter().map(interface).collect();
+        let input = TaskInput { func: lower(task.index)?, inlined, interfaces, rules: self.library(&*loaded.backend)? };
         let mut record = Record::default();
         record.trace = Some(Box::new(trace));
         let code = contain(|| (task.run)(input, &mut record, &mut Watcher { options: &self.options, look }));

@@ -5,8 +5,8 @@ use crate::hash::{Key, key_of};
 use crate::{KernelReport, Options, OutputKind};
 use ranchero_backend_gcn::{Abi, PlannedFunction, Target, Unit, pipeline, plan_module, select};
 use ranchero_elf::{Assembly, Object};
-use ranchero_gcn_emit::Listing;
 use ranchero_gcn_emit::module::{Definition, KernelArguments, Program, programs, write_module};
+use ranchero_gcn_emit::{Clobbers, Encoded, Listing};
 use ranchero_gcn_isa::{Features, Processor};
 use ranchero_ir::{Module, Result};
 use ranchero_passes::kernarg_layout::KernargLayout;
@@ -68,14 +68,21 @@ impl Gcn {
         })
     }
 
-    fn task(&self, number: usize, PlannedFunction { index, inlined, plan }: PlannedFunction) -> Task {
+    /// `defined` lists the function of each task.
+    fn task(&self, module: &Module, defined: &[usize], function: PlannedFunction) -> Task {
+        let PlannedFunction { index, inlined, private_callees, plan } = function;
+        let position = |function: &usize| defined.partition_point(|other| other < function);
+        let names: Vec<_> =
+            private_callees.iter().map(|&callee| module.functions[callee].symbol.name.clone()).collect();
         let (target, options, plan) = (self.target, self.options, Arc::new(plan));
-        let listing = Listing { function_number: number as u32, shows_encoding: self.shows_encoding };
+        let listing = Listing { function_number: position(&index) as u32, shows_encoding: self.shows_encoding };
         let listing = (self.output == OutputKind::Assembly).then_some(listing);
-        let plan_key = key_of(&(&plan, listing));
+        let plan_key = key_of(&(&plan, listing, &names));
         let run = move |input: TaskInput, record: &mut Record, observer: &mut dyn Observer| {
             let mut unit = Unit::new(input.func, target, options, plan.clone());
             (unit.inlined, unit.emit.listing) = (input.inlined, listing);
+            let clobbers = input.interfaces.iter().map(|interface| deserialize(interface).unwrap_or(Clobbers::ALL));
+            unit.callee_clobbers = names.iter().cloned().zip(clobbers).collect();
             (unit.select.rules, unit.select.record) = (Some(input.rules), std::mem::take(record));
             let flow = pipeline::run(&mut unit, observer);
             *record = unit.select.record;
@@ -84,7 +91,7 @@ impl Gcn {
                 Flow::Stop => Ok(None),
             }
         };
-        Task { index, inlined, plan_key, run: Box::new(run) }
+        Task { index, inlined, callees: private_callees.iter().map(position).collect(), plan_key, run: Box::new(run) }
     }
 }
 
@@ -140,8 +147,13 @@ impl Backend for Gcn {
     }
 
     fn plan(&self, module: &Module) -> Result<Vec<Task>> {
-        let planned = plan_module(module, self.target)?;
-        Ok(planned.into_iter().enumerate().map(|(number, function)| self.task(number, function)).collect())
+        let planned = plan_module(module, self.target, self.options.optimize)?;
+        let defined: Vec<_> = planned.iter().map(|function| function.index).collect();
+        Ok(planned.into_iter().map(|function| self.task(module, &defined, function)).collect())
+    }
+
+    fn interface(&self, code: &[u8]) -> Vec<u8> {
+        deserialize(code).and_then(|encoded: Encoded| serialize(&encoded.resources.clobbers)).unwrap_or_default()
     }
 
     fn assemble(&self, module: &Module, functions: &[(usize, &[u8])]) -> Result<Assembled> {

@@ -30,6 +30,11 @@ pub trait Backend: Send + Sync {
     /// The functions that get code, in the order of the output.
     fn plan(&self, module: &Module) -> Result<Vec<Task>>;
 
+    /// The part of a task's result on which the code of its callers may depend.
+    fn interface(&self, _code: &[u8]) -> Vec<u8> {
+        Vec::new()
+    }
+
     /// Joins what the tasks returned, each with the index of its function.
     fn assemble(&self, module: &Module, functions: &[(usize, &[u8])]) -> Result<Assembled>;
 }
@@ -39,6 +44,8 @@ pub struct Task {
     /// These number `Module::functions`.
     pub index: usize,
     pub inlined: Vec<usize>,
+    /// The positions of the tasks whose interfaces it needs. They form no cycle, and no long chain.
+    pub callees: Vec<usize>,
     /// Stands for all that `run` knows of the rest of the module.
     pub plan_key: Key,
     pub run: Box<Run>,
@@ -50,6 +57,8 @@ pub type Run = dyn Fn(TaskInput, &mut Record, &mut dyn Observer) -> Result<Optio
 pub struct TaskInput {
     pub func: Function,
     pub inlined: Vec<Arc<Function>>,
+    /// One for each of [`Task::callees`]; empty where that gave no code.
+    pub interfaces: Vec<Vec<u8>>,
     pub rules: Arc<Library>,
 }
 

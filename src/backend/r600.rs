@@ -61,7 +61,7 @@ impl R600 {
                 Flow::Stop => Ok(None),
             }
         };
-        Task { index, inlined, plan_key, run: Box::new(run) }
+        Task { index, inlined, callees: Vec::new(), plan_key, run: Box::new(run) }
     }
 }
 

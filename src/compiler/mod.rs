@@ -254,10 +254,10 @@ impl Snapshot {
     pub fn ingredients(&self, request: Request) -> Vec<Ingredients> {
         let describe = |PlacedJob { job, texts, .. }: &PlacedJob| Ingredients {
             name: texts[0].name().to_owned(),
-            job: job.key(&self.db),
+            job: job.settled(&self.db).key(&self.db),
             text: texts[0].key(),
             inlined: key_of(&texts[1..].iter().map(|text| text.key()).collect::<Vec<_>>()),
-            plan: job.task(&self.db).0.plan_key,
+            plan: key_of(&(job.task(&self.db).0.plan_key, job.settled(&self.db).interfaces(&self.db))),
         };
         queries::jobs(&self.db, request.input, request.configuration).jobs.iter().map(describe).collect()
     }
@@ -274,11 +274,11 @@ impl Snapshot {
             return Err(program.diagnose(error).into());
         }
         let mut output = Output { times: vec![("(plan the module)", started.elapsed())], ..Output::default() };
-        self.workers.map(db.clone(), jobs, |db, placed| _ = queries::compiled(db, placed.job));
+        self.workers.map(db.clone(), jobs, |db, placed| _ = queries::compiled(db, placed.job.settled(db)));
 
         let (mut functions, mut diagnostics) = (Vec::new(), Vec::new());
         for placed in jobs {
-            let compiled = queries::compiled(db, placed.job);
+            let compiled = queries::compiled(db, placed.job.settled(db));
             output.dumps.push_str(&compiled.observed.dumps);
             output.fired_rules.extend_from_slice(&compiled.observed.fired);
             output.bytes.extend(compiled.observed.stopped.bytes());
@@ -314,9 +314,9 @@ impl Snapshot {
         let (db, name) = (&self.db, placed.texts[0].name());
         let program = request.input.program(db);
         // The failure may be remembered from a text with other comments and spaces, so with other locations.
-        let is_current = placed.job.bodies(db).iter().zip(&placed.texts).all(|(body, text)| body.text(db).is(text));
-        let again =
-            (!is_current).then(|| placed.job.run(db, name, placed.texts.iter().map(|it| it.lower().map(Arc::new))));
+        let job = placed.job.settled(db);
+        let is_current = job.bodies(db).iter().zip(&placed.texts).all(|(body, text)| body.text(db).is(text));
+        let again = (!is_current).then(|| job.run(db, name, placed.texts.iter().map(|it| it.lower().map(Arc::new))));
         let Failure { error, body } = again.and_then(|again| again.code.err()).unwrap_or_else(|| failure.clone());
         let diagnostic = program.diagnose_in(placed.indices[body], &error);
         let (pass, processor) = (compiled.observed.pass, self.backend(request).processor());

@@ -162,6 +162,26 @@ pub struct Job<'db> {
     pub task: SharedTask,
     /// The function, then those that are inlined into it.
     pub bodies: Vec<Body<'db>>,
+    /// A job as planned names its callees' jobs, and a settled one has their interfaces instead.
+    callees: Vec<Job<'db>>,
+    pub interfaces: Vec<Vec<u8>>,
+}
+
+impl<'db> Job<'db> {
+    /// Compiles the callees. An edit to one that leaves its interface alone then leads to the same job as before.
+    pub fn settled(self, db: &'db dyn Db) -> Job<'db> {
+        if self.callees(db).is_empty() { self } else { with_interfaces(db, self) }
+    }
+}
+
+#[salsa::tracked(returns(copy))]
+fn with_interfaces<'db>(db: &'db dyn Db, job: Job<'db>) -> Job<'db> {
+    let interface = |callee: &Job<'db>| match &compiled(db, callee.settled(db)).code {
+        Ok(Some(code)) => job.configuration(db).backend(db).interface(code),
+        _ => Vec::new(),
+    };
+    let interfaces: Vec<_> = job.callees(db).iter().map(interface).collect();
+    Job::new(db, job.configuration(db), job.task(db).clone(), job.bodies(db).clone(), Vec::new(), interfaces)
 }
 
 /// A job, with the places of its functions in this module.
@@ -182,18 +202,26 @@ pub struct Jobs<'db> {
 #[salsa::tracked(no_eq)]
 pub fn jobs<'db>(db: &'db dyn Db, input: ProgramInput, configuration: Configuration) -> Jobs<'db> {
     let program = input.program(db);
-    let mut known: Vec<Option<FunctionText>> = vec![None; program.module().functions.len()];
-    let place = |task: Task| {
-        let indices: Vec<_> = [task.index].into_iter().chain(task.inlined.iter().copied()).collect();
-        let text = |&index: &usize| known[index].get_or_insert_with(|| program.function_text(index)).clone();
-        let texts: Vec<_> = indices.iter().map(text).collect();
-        let bodies: Vec<_> = texts.iter().map(|text| Body::new(db, text.clone())).collect();
-        PlacedJob { job: Job::new(db, configuration, SharedTask(Arc::new(task)), bodies), indices, texts }
+    let tasks: Vec<_> = match contain(|| configuration.backend(db).plan(program.module())) {
+        Ok(tasks) => tasks.into_iter().map(Arc::new).collect(),
+        Err(error) => return Jobs { jobs: Vec::new(), error: Some(error) },
     };
-    match contain(|| configuration.backend(db).plan(program.module())) {
-        Ok(tasks) => Jobs { jobs: tasks.into_iter().map(place).collect(), error: None },
-        Err(error) => Jobs { jobs: Vec::new(), error: Some(error) },
+    let mut jobs: Vec<Option<PlacedJob>> = vec![None; tasks.len()];
+    let mut waiting: Vec<_> = (0..tasks.len()).collect();
+    while !waiting.is_empty() {
+        waiting.retain(|&position| {
+            let task = &tasks[position];
+            let callees = task.callees.iter().map(|&callee| Some(jobs[callee].as_ref()?.job));
+            let Some(callees) = callees.collect::<Option<Vec<_>>>() else { return true };
+            let indices: Vec<_> = [task.index].into_iter().chain(task.inlined.iter().copied()).collect();
+            let texts: Vec<_> = indices.iter().map(|&index| program.function_text(index)).collect();
+            let bodies: Vec<_> = texts.iter().map(|text| Body::new(db, text.clone())).collect();
+            let job = Job::new(db, configuration, SharedTask(task.clone()), bodies, callees, Vec::new());
+            jobs[position] = Some(PlacedJob { job, indices, texts });
+            false
+        });
     }
+    Jobs { jobs: jobs.into_iter().flatten().collect(), error: None }
 }
 
 pub struct Lowered {
@@ -235,7 +263,7 @@ pub struct Failure {
 impl<'db> Job<'db> {
     pub fn key(self, db: &'db dyn Db) -> Key {
         let texts: Vec<_> = self.bodies(db).iter().map(|body| body.text(db).key()).collect();
-        key_of(&(self.configuration(db).key(db), self.task(db).0.plan_key, texts))
+        key_of(&(self.configuration(db).key(db), self.task(db).0.plan_key, texts, self.interfaces(db)))
     }
 
     /// Runs the passes on the lowered bodies.
@@ -247,9 +275,8 @@ impl<'db> Job<'db> {
         let bodies = bodies.enumerate().map(|(body, func)| func.map_err(|error| Failure { error, body }));
         let code = bodies.collect::<std::result::Result<Vec<_>, _>>().and_then(|mut inlined| {
             let func = Arc::unwrap_or_clone(inlined.remove(0));
-            let run = || {
-                (self.task(db).0.run)(TaskInput { func, inlined, rules: rules.clone() }, &mut record, &mut inspector)
-            };
+            let input = TaskInput { func, inlined, interfaces: self.interfaces(db).clone(), rules: rules.clone() };
+            let run = || (self.task(db).0.run)(input, &mut record, &mut inspector);
             contain(run).map_err(|error| Failure { error, body: 0 })
         });
         inspector.observed.fired = record.fired.iter().flatten().map(|&rule| rules.name(rule).to_owned()).collect();

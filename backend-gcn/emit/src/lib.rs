@@ -22,7 +22,7 @@ pub use encoded::{Encoded, encode};
 pub use lines::Lines;
 pub use listing::Listing;
 pub use relax_branches::relax_branches;
-pub use resources::{Inputs, Resources};
+pub use resources::{Clobbers, Inputs, Resources};
 pub use target::{Abi, Target};
 pub use wait_states::insert_wait_states;
 pub use waits::insert_waits;

@@ -62,6 +62,17 @@ impl Inputs {
     }
 }
 
+/// A call of a function may overwrite the registers below these numbers, and leaves the others alone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Clobbers {
+    pub sgprs: u32,
+    pub vgprs: u32,
+}
+
+impl Clobbers {
+    pub const ALL: Clobbers = Clobbers { sgprs: 104, vgprs: 256 };
+}
+
 /// One function's own needs. Those of its callees are added when the module is assembled.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resources {
@@ -90,4 +101,6 @@ pub struct Resources {
     /// The functions that it calls by name.
     pub callees: Vec<String>,
     pub has_indirect_call: bool,
+    /// Unlike the rest, this covers its callees.
+    pub clobbers: Clobbers,
 }
