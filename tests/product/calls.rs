@@ -153,3 +153,17 @@ fn an_unknown_constraint_is_refused() {
     "#]],
     );
 }
+
+#[test]
+fn sixteen_sgprs_from_one_load_survive_a_call() {
+    let prelude = "@table = addrspace(4) constant <16 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7,
+            i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>, align 64
+        define internal void @nothing() noinline {\ncall void asm sideeffect \"\", \"\"()\nret void\n}";
+    let body = "%skew = sub i32 %n, 5
+        %address = getelementptr <16 x i32>, ptr addrspace(4) @table, i32 %skew
+        %all = load <16 x i32>, ptr addrspace(4) %address, align 64
+        call void @nothing()
+        %index = and i32 %id, 15
+        %result = extractelement <16 x i32> %all, i32 %index";
+    check_lanes(GCN, prelude, body, |id| id % 16);
+}

@@ -1,6 +1,6 @@
 //! Divergent control flow: what it costs, and that each lane gets what it would get alone.
 
-use crate::harness::{GCN, check_code, check_run};
+use crate::harness::{GCN, assembly, check_code, check_run, options};
 use expect_test::expect;
 use std::fmt::Write;
 
@@ -243,4 +243,68 @@ fn random_graphs_of_uniform_and_divergent_branches() {
         let processor = GCN[seed as usize % GCN.len()];
         check_lanes(&[processor], "", &program_text(&blocks), |id| evaluate(&blocks, id));
     }
+}
+
+#[test]
+fn an_invariant_of_a_divergent_loop_stays_uniform_after_it() {
+    let table = "@table = addrspace(4) constant [16 x i32] [i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7, i32 8,
+        i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7, i32 8], align 32";
+    let body = "br label %loop
+        loop:
+          %i = phi i32 [0, %entry], [%next, %loop]
+          %low = and i32 %i, 7
+          %entry.address = getelementptr i32, ptr addrspace(4) @table, i32 %low
+          %step = load i32, ptr addrspace(4) %entry.address
+          %next = add i32 %i, %step
+          %more = icmp ult i32 %next, %id
+          br i1 %more, label %loop, label %end
+        end:
+          %skew = sub i32 %n, 4
+          %row = getelementptr <8 x i32>, ptr addrspace(4) @table, i32 %skew
+          %all = load <8 x i32>, ptr addrspace(4) %row, align 32
+          %sum = call i32 @llvm.vector.reduce.add(<8 x i32> %all)
+          %result = add i32 %sum, %next";
+    check_lanes(GCN, table, body, |id| {
+        let steps = std::iter::successors(Some(1), |i| Some(i + i % 8 + 1));
+        36 + steps.take(80).find(|&next| next >= id).unwrap()
+    });
+}
+
+#[test]
+fn a_pixel_shader_leaves_whole_quad_mode_and_kills_for_good() {
+    let ir = "define amdgpu_ps float @f(<8 x i32> inreg %image, <4 x i32> inreg %sampler, float %x, float %y) {
+        entry:
+          %c = fcmp olt float %x, 1.0
+          br i1 %c, label %then, label %end
+        then:
+          %alive = fcmp olt float %y, 2.0
+          call void @llvm.amdgcn.kill(i1 %alive)
+          %t = call float @llvm.amdgcn.image.sample.1d.f32.f32(i32 1, float %x, <8 x i32> %image, <4 x i32> %sampler, i1 false, i32 0, i32 0)
+          %s = call float @llvm.amdgcn.strict.wqm.f32(float %t)
+          br label %end
+        end:
+          %r = phi float [%s, %then], [0.0, %entry]
+          ret float %r
+        }";
+    let text = assembly(ir, &ranchero::Options { triple: Some("amdgcn--".to_owned()), ..options("gfx900") });
+    let masks = text.lines().filter(|line| line.contains("exec") || line.contains("image_") || line.contains("exp "));
+    expect![[r#"
+        s_mov_b64 s[12:13], exec
+        s_wqm_b64 exec, exec
+        s_mov_b64 s[14:15], exec
+        s_and_saveexec_b64 s[16:17], vcc
+        s_cbranch_execz .LBB0_5
+        s_andn2_b64 s[18:19], exec, vcc
+        s_mov_b64 exec, 0
+        exp null off, off, off, off done vm
+        s_and_b64 exec, exec, s[14:15]
+        s_cbranch_execz .LBB0_5
+        s_mov_b64 s[18:19], exec
+        s_wqm_b64 exec, exec
+        image_sample v2, v0, s[0:7], s[8:11] dmask:0x1
+        s_mov_b64 exec, s[18:19]
+        s_mov_b64 exec, s[16:17]
+        s_and_b64 exec, exec, s[14:15]
+        s_and_b64 exec, exec, s[12:13]
+    "#]].assert_eq(&masks.map(|line| line.trim().to_owned() + "\n").collect::<String>());
 }

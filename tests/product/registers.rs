@@ -5,21 +5,38 @@ use crate::harness::{GCN, assembly, check_code, options};
 use expect_test::expect;
 use std::fmt::Write;
 
-/// A loop that keeps `count` values live, each changed by its neighbour under a divergent branch.
-fn many_values(count: u32, seed: &str) -> String {
-    let mut text = String::new();
-    (0..count).for_each(|i| writeln!(text, "%start{i} = mul i32 {seed}, {}", 2 * i + 3).unwrap());
-    text += "br label %loop\nloop:\n%turn = phi i32 [0, %entry], [%next, %latch]\n";
-    (0..count).for_each(|i| writeln!(text, "%old{i} = phi i32 [%start{i}, %entry], [%new{i}, %latch]").unwrap());
-    text += "%odd = trunc i32 %id to i1\nbr i1 %odd, label %aside, label %latch\naside:\n";
-    text += "store volatile i32 %old1, ptr addrspace(3) @sink\nbr label %latch\nlatch:\n";
-    for i in 0..count {
-        writeln!(text, "%half{i} = lshr i32 %old{}, 1\n%new{i} = xor i32 %old{i}, %half{i}", (i + 1) % count).unwrap();
+/// A loop with a divergent branch that keeps rings of values live, each value changed by its neighbour.
+/// A ring is given by its size and its seed.
+fn many_values(rings: &[(u32, &str)]) -> String {
+    let [mut starts, mut phis, mut updates, mut sums] = <[String; 4]>::default();
+    let mut total = 0;
+    for &(count, seed) in rings {
+        for place in 0..count {
+            let (i, neighbour) = (total + place, total + (place + 1) % count);
+            writeln!(starts, "%start{i} = mul i32 {seed}, {}", 2 * place + 3).unwrap();
+            writeln!(phis, "%old{i} = phi i32 [%start{i}, %entry], [%new{i}, %latch]").unwrap();
+            writeln!(updates, "%half{i} = lshr i32 %old{neighbour}, 1\n%new{i} = xor i32 %old{i}, %half{i}").unwrap();
+            writeln!(sums, "%sum{} = add i32 %sum{i}, %new{i}", i + 1).unwrap();
+        }
+        total += count;
     }
-    text += "%next = add i32 %turn, 1\n%more = icmp ult i32 %next, %n\nbr i1 %more, label %loop, label %end\nend:\n";
-    text += "%sum0 = add i32 %id, 0\n";
-    (0..count).for_each(|i| writeln!(text, "%sum{} = add i32 %sum{i}, %new{i}", i + 1).unwrap());
-    text + &format!("%result = add i32 %sum{count}, 0")
+    format!(
+        "{starts} br label %loop
+        loop:
+          %turn = phi i32 [0, %entry], [%next, %latch]
+          {phis} %odd = trunc i32 %id to i1
+          br i1 %odd, label %aside, label %latch
+        aside:
+          store volatile i32 %old1, ptr addrspace(3) @sink
+          br label %latch
+        latch:
+          {updates} %next = add i32 %turn, 1
+          %more = icmp ult i32 %next, %n
+          br i1 %more, label %loop, label %end
+        end:
+          %sum0 = add i32 %id, 0
+          {sums} %result = add i32 %sum{total}, 0"
+    )
 }
 
 fn many_values_result(count: u32, seed: u32, id: u32) -> u32 {
@@ -34,12 +51,18 @@ const SINK: &str = "@sink = addrspace(3) global i32 poison";
 
 #[test]
 fn vgprs_spill_to_scratch() {
-    check_lanes(GCN, SINK, &many_values(90, "%id"), |id| many_values_result(90, id, id));
+    check_lanes(GCN, SINK, &many_values(&[(90, "%id")]), |id| many_values_result(90, id, id));
 }
 
 #[test]
 fn sgprs_spill_to_lanes() {
-    check_lanes(GCN, SINK, &many_values(180, "%n"), |id| many_values_result(180, 5, id));
+    check_lanes(GCN, SINK, &many_values(&[(180, "%n")]), |id| many_values_result(180, 5, id));
+}
+
+#[test]
+fn both_files_spill_at_once() {
+    check_lanes(GCN, SINK, &many_values(&[(70, "%id"), (130, "%n")]), |id| {
+many_values_result(70, id, id).wrapping_add(many_values_result(130, 5, 0))});
 }
 
 #[test]
@@ -53,7 +76,7 @@ fn a_callee_spills_beyond_the_reach_of_an_offset() {
           {}
           ret i32 %result
         }}",
-        many_values(80, "%id")
+        many_values(&[(80, "%id")])
     );
     let body = format!(
         "%given = call i32 @busy(i32 %id, i32 %n)\n%tag = mul i32 %id, {LANES}\n%result = xor i32 %given, %tag"

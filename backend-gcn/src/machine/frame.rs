@@ -107,7 +107,8 @@ impl Program {
             return out.last_mut().into_iter().for_each(|access| access.traits |= Traits::SPILL);
         }
         let inst = match direction {
-            Direction::Store => Inst::pseudo(Kind::SaveLane, &[], &[register.into()]),
+            // No operand names the lane, so only this keeps its loads in their place.
+            Direction::Store => Inst::pseudo(Kind::SaveLane, &[], &[register.into()]).with_traits(Traits::FENCE),
             Direction::Load => Inst::pseudo(Kind::LoadLane, &[register], &[]),
         };
         out.push(inst.with_modifiers(slot));

@@ -4,6 +4,7 @@
 //! the wave takes. A VGPR is live along those that a lane takes, so the two arms of a branch share VGPRs.
 
 use crate::machine::mir::{File, Inst, Kind, Program, Regs, Traits, Unit};
+use crate::machine::regions::Regions;
 use smallvec::SmallVec;
 
 /// The points `start..end`. Two segments with one `value` hold the same bits wherever they overlap.
@@ -158,65 +159,63 @@ impl Scan<'_> {
 
     /// Walks back from each exposed use to the definitions that reach it.
     fn propagate(&mut self, block_starts: &[u32]) {
-        const NONE: u32 = u32::MAX;
-        let predecessors = File::BOTH.map(|file| self.program.predecessors(file));
-        // For each block: the unit last found live at its end, and the unit last seen in it with its last segment.
-        let mut live_out = vec![NONE; self.program.blocks.len()];
-        let mut last_segment = vec![(NONE, 0); self.program.blocks.len()];
+        let mut exposed = std::mem::take(&mut self.exposed);
+        if exposed.is_empty() {
+            return;
+        }
+        exposed.sort_unstable_by_key(|&(unit, block)| u64::from(unit) << 32 | u64::from(block));
+        let regions = File::BOTH.map(|file| Regions::new(self.program.predecessors(file)));
         let mut block_of = vec![0u32; block_starts[self.program.blocks.len()] as usize];
         for (block, bounds) in (0..).zip(block_starts.windows(2)) {
             block_of[bounds[0] as usize..bounds[1] as usize].fill(block);
         }
-        let mut exposed = std::mem::take(&mut self.exposed);
-        exposed.sort_unstable();
-        let (mut pending, mut crossed, mut merged) = (Vec::new(), Vec::<u32>::new(), Vec::<Segment>::new());
+        // The unit that was last found live at the end of each block.
+        let mut live_out = vec![Unit::MAX; self.program.blocks.len()];
+        let (mut pending, mut crossed) = (Vec::new(), Vec::new());
         for uses in exposed.chunk_by(|a, b| a.0 == b.0) {
             let unit = uses[0].0;
-            if self.values[unit as usize] == NO_VALUE {
-                // Nothing writes it, so any register will do.
-                self.segments[unit as usize].clear();
-                continue;
-            }
-            let (value, predecessors) = (self.incoming_value(unit), &predecessors[self.program.file(unit) as usize]);
+            let (value, regions) = (self.incoming_value(unit), &regions[self.program.file(unit) as usize]);
             let segments = &mut self.segments[unit as usize];
-            for (index, segment) in segments.iter().enumerate() {
-                last_segment[block_of[segment.start as usize] as usize] = (unit, index);
-            }
+            let last_before = |segments: &Segments, block: u32| {
+                segments.partition_point(|segment| segment.start < block_starts[block as usize]).checked_sub(1)
+            };
+            let whole = |first: u32, end: u32| Segment {
+                start: block_starts[first as usize],
+                end: block_starts[end as usize],
+                value,
+            };
             pending.extend(uses.iter().map(|&(_, block)| block));
-            while let Some(block) = pending.pop() {
-                for &from in &predecessors[block as usize] {
+            while let Some(end) = pending.pop() {
+                let unmentioned =
+                    last_before(segments, end).map_or(0, |last| block_of[segments[last].start as usize] + 1);
+                let block = regions.furthest(end, unmentioned);
+                if block != end {
+                    crossed.push(whole(block, end));
+                }
+                for &from in &regions.predecessors[block as usize] {
                     if std::mem::replace(&mut live_out[from as usize], unit) == unit {
                         continue;
                     }
-                    match last_segment[from as usize] {
-                        (seen, index) if seen == unit => segments[index].end = block_starts[from as usize + 1],
+                    match last_before(segments, from + 1).map(|last| &mut segments[last]) {
+                        Some(last) if last.start >= block_starts[from as usize] => {
+                            last.end = block_starts[from as usize + 1]
+                        }
                         _ => {
-                            crossed.push(from);
+                            crossed.push(whole(from, from + 1));
                             pending.push(from);
                         }
                     }
                 }
             }
-            crossed.sort_unstable();
-            let whole = |block: u32| Segment {
-                start: block_starts[block as usize],
-                end: block_starts[block as usize + 1],
-                value,
-            };
-            let mut crossed = crossed.drain(..).map(whole).peekable();
-            let mut append = |segment: Segment| match merged.last_mut() {
-                Some(last) if last.end == segment.start && last.value == segment.value => last.end = segment.end,
-                _ => merged.push(segment),
-            };
-            for &segment in segments.iter() {
-                while let Some(earlier) = crossed.next_if(|other| other.start < segment.start) {
-                    append(earlier);
-                }
-                append(segment);
-            }
-            crossed.for_each(append);
-            *segments = Segments::from_slice(&merged);
-            merged.clear();
+            crossed.extend_from_slice(segments);
+            crossed.sort_unstable_by_key(|segment| segment.start);
+            crossed.dedup_by(|next, last| {
+                let continues = last.end == next.start && last.value == next.value;
+                last.end = if continues { next.end } else { last.end };
+                continues
+            });
+            *segments = Segments::from_slice(&crossed);
+            crossed.clear();
         }
     }
 }

@@ -8,6 +8,7 @@ mod liveness;
 mod lower;
 mod mir;
 mod print;
+mod regions;
 mod register_set;
 mod schedule;
 

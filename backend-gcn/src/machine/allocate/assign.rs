@@ -4,7 +4,6 @@ use super::taken_table::TakenTable;
 use crate::machine::liveness::{Liveness, Segment};
 use crate::machine::mir::{File, Program, Regs, Unit};
 use crate::machine::register_set::RegisterSet;
-use std::cmp::Reverse;
 
 /// The physical unit of each unit; a physical one is its own.
 pub type Assignment = Vec<u16>;
@@ -29,6 +28,13 @@ struct Web {
     has_physical_hint: bool,
     is_whole_wave: bool,
 }
+
+/// Each gives the priority of a register; those with the same go in the order of their starts.
+const ORDERS: [fn(&Web) -> u32; 3] = [
+    |web| u32::from(web.has_physical_hint) << 31 | web.regs.len(),
+    |web| u32::from(web.has_physical_hint) << 31 | web.length,
+    |web| web.regs.len(),
+];
 
 pub struct Assigner<'a> {
     liveness: &'a Liveness,
@@ -83,32 +89,32 @@ impl<'a> Assigner<'a> {
         this
     }
 
-    /// Tries a second order when the first takes more than `goal` registers.
+    /// Tries further orders while some register has no place, or more than `goal` VGPRs are taken.
     pub fn run(mut self, assignment: &mut Assignment, goal: u32) -> Outcome {
         if self.file == File::Scalar {
             self.place_in_vcc(assignment);
         } else if let Some(failed) = self.place_whole_wave(assignment) {
             return Outcome { used: RegisterSet::EMPTY, failed: vec![failed] };
         }
-        self.webs.sort_unstable_by_key(|web| (!web.has_physical_hint, Reverse(web.regs.count), web.start));
-        if self.file == File::Scalar {
-            let mut table = std::mem::replace(&mut self.fixed, TakenTable::new(0));
-            return self.place_all(&mut table, assignment, goal);
-        }
-        let first = self.place_all(&mut self.fixed.clone(), assignment, goal);
-        if first.failed.is_empty() && first.used.end() <= goal {
-            return first;
-        }
-        let mut other = assignment.clone();
-        self.webs.iter().flat_map(|web| web.regs.units()).for_each(|unit| other[unit as usize] = UNASSIGNED);
-        self.webs.sort_unstable_by_key(|web| (!web.has_physical_hint, Reverse(web.length), web.start));
-        let second = self.place_all(&mut self.fixed.clone(), &mut other, goal);
         let cost = |outcome: &Outcome| (outcome.failed.len(), outcome.used.end());
-        if cost(&second) < cost(&first) {
-            *assignment = other;
-            return second;
+        let mut best = self.place_in_order(ORDERS[0], assignment, goal);
+        for order in &ORDERS[1..] {
+            if best.failed.is_empty() && (self.file == File::Scalar || best.used.end() <= goal) {
+                break;
+            }
+            let mut other = assignment.clone();
+            self.webs.iter().flat_map(|web| web.regs.units()).for_each(|unit| other[unit as usize] = UNASSIGNED);
+            let outcome = self.place_in_order(*order, &mut other, goal);
+            if cost(&outcome) < cost(&best) {
+                (best, *assignment) = (outcome, other);
+            }
         }
-        first
+        best
+    }
+
+    fn place_in_order(&mut self, order: fn(&Web) -> u32, assignment: &mut Assignment, goal: u32) -> Outcome {
+        self.webs.sort_by_cached_key(|web| u64::from(!order(web)) << 32 | u64::from(web.start));
+        self.place_all(&mut self.fixed.clone(), assignment, goal)
     }
 
     /// The short encodings of comparisons, selects and carries name VCC alone.

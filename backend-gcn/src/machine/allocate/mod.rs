@@ -68,9 +68,18 @@ fn fit(
         let results = liveness.pressure(program, file, |unit| !Regs::new(unit, 1).is_virtual() && counts(unit));
         liveness.calls.iter().for_each(|&call| pressure[call as usize] += clobbered - results[call as usize]);
     }
+    // No order can do better than the peak, or go below a register that the convention names.
+    let is_named = |unit: &Unit| !liveness.segments[*unit as usize].is_empty();
+    let named = file.physical_units().rev().find(is_named).map_or(0, |unit| unit + 1 - file.first_unit());
+    let cheap = (supply.usable & !supply.costly).iter();
+    let goal = if file == File::Vector {
+        cheap.take(peak as usize).last().map_or(0, |last| last + 1).max(named)
+    } else {
+        peak as u32
+    };
     let mut failed = Vec::new();
     if pressure.iter().all(|&live| live <= limit) {
-        let outcome = Assigner::new(program, liveness, file, supply, hints).run(assignment, peak as u32);
+        let outcome = Assigner::new(program, liveness, file, supply, hints).run(assignment, goal);
         if outcome.failed.is_empty() {
             return true;
         }

@@ -5,7 +5,7 @@
 
 use crate::machine::frame::Direction;
 use crate::machine::liveness::Liveness;
-use crate::machine::mir::{File, Inst, Kind, Operand, Program, Regs, Unit};
+use crate::machine::mir::{File, Inst, Kind, Operand, Program, Regs, Traits, Unit};
 use ranchero_gcn_isa::Opcode;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -180,8 +180,14 @@ struct Rewriter<'a> {
 impl Rewriter<'_> {
     fn rewrite_block(&mut self, block: usize) {
         let start = self.spiller.liveness.block_starts[block];
+        let mut last_loss = start;
         for (point, inst) in (start + 1..).zip(std::mem::take(&mut self.spiller.program.blocks[block].insts)) {
-            self.rewrite(inst, point, start);
+            // Nothing that was loaded is kept across a call, or into code that runs with more lanes.
+            let is_loss = inst.traits.contains(Traits::CALL) || inst.defs().any(|regs| regs == Regs::EXEC);
+            self.rewrite(inst, point, last_loss);
+            if is_loss {
+                last_loss = point;
+            }
         }
         self.spiller.program.blocks[block].insts = std::mem::take(&mut self.out);
     }
@@ -190,7 +196,7 @@ impl Rewriter<'_> {
         regs.units().all(|unit| self.spiller.is_spilled(unit))
     }
 
-    fn rewrite(&mut self, mut inst: Inst, point: u32, block_start: u32) {
+    fn rewrite(&mut self, mut inst: Inst, point: u32, last_loss: u32) {
         let is_remade = |regs: Regs| self.constants.get(regs.first as usize).is_some_and(Option::is_some);
         if inst.kind == Kind::Nop || (inst.is_constant_move() && inst.defs().any(is_remade)) {
             return;
@@ -209,7 +215,7 @@ impl Rewriter<'_> {
             if self.is_spilled(regs) && is_tied {
                 self.load(regs, regs);
             } else if self.is_spilled(regs) {
-                let holder = self.reuse(regs, point, block_start).unwrap_or_else(|| {
+                let holder = self.reuse(regs, point, last_loss).unwrap_or_else(|| {
                     let temporary = self.spiller.program.new_temporary(self.spiller.file, regs.len());
                     self.load(temporary, regs);
                     temporary
@@ -234,11 +240,11 @@ impl Rewriter<'_> {
     }
 
     /// The registers that still hold `regs`, if there is room to keep them until `point`.
-    fn reuse(&mut self, regs: Regs, point: u32, block_start: u32) -> Option<Regs> {
+    fn reuse(&mut self, regs: Regs, point: u32, last_loss: u32) -> Option<Regs> {
         let (first, since) = self.loaded[regs.first as usize];
         let holder = Regs::new(first, regs.len());
         let is_whole = regs.units().zip(first..).all(|(unit, held)| self.loaded[unit as usize] == (held, since));
-        if since <= block_start || since + REUSE_DISTANCE < point || !is_whole {
+        if since <= last_loss || since + REUSE_DISTANCE < point || !is_whole {
             return None;
         }
         let register = self.spiller.program.register(first);

@@ -9,9 +9,9 @@ use crate::machine::convention::{
 use crate::machine::frame::{Direction, LANES, OFFSET_LIMIT};
 use crate::machine::mir::{File, Program};
 use crate::machine::register_set::RegisterSet;
-use ranchero_gcn_emit::Item;
+use ranchero_gcn_emit::{Abi, Item};
 use ranchero_gcn_isa::{Field, Generation, Inst, Opcode, Operand, Register};
-use ranchero_ir::{Error, Result};
+use ranchero_ir::{CallingConvention, Error, Result};
 
 pub struct Saves {
     /// The VGPRs whose lanes hold the spilled SGPRs, and after those the saved ones.
@@ -96,7 +96,17 @@ impl Writer<'_> {
                 self.copy(Register::M0, wave_offset);
                 wave_offset = Register::M0;
             }
+            let (base, is_given) = (resource.part(0, 2), self.target.abi == Abi::Mesa);
+            if is_given {
+                self.copy(Register::VCC, base);
+            }
             self.items.push(Item::ScratchResource { sgpr: resource.first as u8 });
+            // Mesa gives a compute shader the descriptor's first half, and the others its address.
+            if is_given && frame.convention == CallingConvention::Compute {
+                self.copy(base, Register::VCC);
+            } else if is_given {
+                self.emit(Opcode::S_LOAD_DWORDX2, &[base], &[Register::VCC.into()]);
+            }
         }
         self.add_to_pair(resource, resource, wave_offset);
         if frame.moves_stack {

@@ -55,10 +55,11 @@ impl Lowering<'_> {
         }
         let returned = File::Vector.physical(0, if result_offset.is_some() { 0 } else { result_count });
         self.push(
-            Inst::new(Opcode::S_SWAPPC_B64, &[RETURN_ADDRESS, returned], &uses)
+            Inst::new(Opcode::S_SWAPPC_B64, &[RETURN_ADDRESS, returned][..1 + usize::from(returned.count != 0)], &uses)
                 .with_traits(Traits::CALL | Traits::WRITES_SCC),
         );
         (self.m0.holds, self.m0.has_other_use) = (Operand::None, true);
+        self.materialized.forget();
         let mut results = Vec::new();
         for index in 0..returned.len() {
             results.push(self.program.new_register(File::Vector, 1));

@@ -12,17 +12,28 @@ use rustc_hash::FxHashMap;
 
 /// A VGPR copy that was last used more than this many instructions ago is made again, to keep it short-lived.
 const VECTOR_REUSE_DISTANCE: usize = 64;
+/// SGPRs serve this many levels of the dominator tree.
+const SCALAR_REUSE_DEPTH: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Wanted {
     Copy(File, Operand, u32),
     Address(u32),
+    /// A descriptor in SGPRs, from its four dwords.
+    Descriptor([Operand; 4]),
+}
+
+#[derive(Clone, Copy)]
+struct Made {
+    regs: Regs,
+    home: Block,
+    /// The index in its machine block of the instruction that last used it.
+    last_use: usize,
 }
 
 #[derive(Default)]
 pub struct Cache {
-    /// By the block that makes it: the registers, and the index of the instruction that last used them.
-    made: FxHashMap<(Wanted, Block), (Regs, usize)>,
+    made: FxHashMap<Wanted, Made>,
     /// The index of the last machine block of each block.
     ends: SecondaryMap<Block, u32>,
     /// The first unit that was made in each block.
@@ -30,6 +41,11 @@ pub struct Cache {
 }
 
 impl Cache {
+    /// Making a constant again costs less than keeping it across a call.
+    pub fn forget(&mut self) {
+        self.made = FxHashMap::default();
+    }
+
     pub fn note_end_of(&mut self, block: Block, index: usize) {
         self.ends[block] = index as u32;
     }
@@ -178,6 +194,10 @@ impl Lowering<'_> {
         self.find(wanted, self.home(wanted)).is_some()
     }
 
+    pub(super) fn shared_descriptor(&mut self, dwords: [Operand; 4]) -> Regs {
+        self.shared(Wanted::Descriptor(dwords))
+    }
+
     pub(super) fn shared_address(&mut self, symbol: Value) -> Regs {
         self.shared(Wanted::Address(self.func[symbol].imm as u32)).part(0, self.shape(symbol).1)
     }
@@ -198,23 +218,42 @@ impl Lowering<'_> {
                 around.next().filter(|&header| regs.first < self.materialized.first_units[header])
             }
             Wanted::Copy(_, Operand::Regs(_), _) => None,
+            Wanted::Descriptor(dwords) => {
+                let newest = dwords.iter().filter_map(|dword| dword.regs()).map(|regs| regs.first).max();
+                around.take_while(|&header| newest < Some(self.materialized.first_units[header])).last()
+            }
             _ => around.last(),
         };
         header.map_or(self.block, |header| self.divergence.order.anchor(header))
     }
 
-    fn find(&self, wanted: Wanted, home: Block) -> Option<Regs> {
-        let &(regs, last_use) = self.materialized.made.get(&(wanted, home))?;
-        let is_near = self.current.insts.len().wrapping_sub(last_use) < VECTOR_REUSE_DISTANCE;
-        (home != self.block || is_near || self.program.file(regs.first) == File::Scalar).then_some(regs)
+    fn find(&self, wanted: Wanted, home: Block) -> Option<Made> {
+        let made = *self.materialized.made.get(&wanted)?;
+        let is_usable = match wanted {
+            Wanted::Copy(File::Vector, ..) => {
+                let is_near = self.current.insts.len().wrapping_sub(made.last_use) < VECTOR_REUSE_DISTANCE;
+                made.home == home && (home != self.block || is_near)
+            }
+            _ => {
+                let dominators = std::iter::successors(Some(home), |&block| Some(self.divergence.order.anchor(block)));
+                dominators.take(SCALAR_REUSE_DEPTH).any(|block| block == made.home)
+            }
+        };
+        is_usable.then_some(made)
     }
 
     fn shared(&mut self, wanted: Wanted) -> Regs {
         let home = if self.has_own_exec { self.block } else { self.home(wanted) };
-        let regs = self.find(wanted, home).filter(|_| !self.has_own_exec).unwrap_or_else(|| {
+        let found = self.find(wanted, home).filter(|_| !self.has_own_exec);
+        let regs = found.map(|made| made.regs).unwrap_or_else(|| {
             let start = self.current.insts.len();
             let regs = match wanted {
                 Wanted::Address(symbol) => self.address(symbol),
+                Wanted::Descriptor(dwords) => {
+                    let regs = self.program.new_register(File::Scalar, 4);
+                    (0..).zip(dwords).for_each(|(index, dword)| self.copy(regs.part(index, 1), dword));
+                    regs
+                }
                 Wanted::Copy(file, operand, count) => {
                     let regs = self.program.new_register(file, count);
                     self.copy(regs, operand);
@@ -230,7 +269,8 @@ impl Lowering<'_> {
         });
         // A physical register may change.
         if !self.has_own_exec && !matches!(wanted, Wanted::Copy(_, Operand::Regs(regs), _) if !regs.is_virtual()) {
-            self.materialized.made.insert((wanted, home), (regs, self.current.insts.len()));
+            let home = found.map_or(home, |made| made.home);
+            self.materialized.made.insert(wanted, Made { regs, home, last_use: self.current.insts.len() });
         }
         regs
     }

@@ -23,6 +23,7 @@ use ranchero_gcn_emit::{Resources, Target};
 use ranchero_gcn_isa::{Opcode, Processor};
 use ranchero_ir::{Block, Error, Function, Op, Result, Value};
 use ranchero_passes::analysis::divergence::Divergence;
+use smallvec::SmallVec;
 
 pub use assembly::Assembly;
 
@@ -138,7 +139,13 @@ impl Lowering<'_> {
     fn lower_with_modes(&mut self, value: Value) -> Result<()> {
         self.enter_mode_of(value);
         self.keep_strict_operands(value);
-        if self.is_whole_quad() && !self.has_own_exec { self.lower_in_quads(value) } else { self.lower(value) }
+        if self.is_whole_quad() && !self.has_own_exec {
+            self.lower_in_quads(value)?
+        } else {
+            self.lower(value)?
+        }
+        self.note_lowered(value);
+        Ok(())
     }
 
     fn lower(&mut self, value: Value) -> Result<()> {
@@ -197,6 +204,10 @@ impl Lowering<'_> {
     }
 
     fn lower_build(&mut self, value: Value) {
+        if let Some(dwords) = self.descriptor_dwords(value) {
+            self.locations[value] = self.shared_descriptor(dwords).into();
+            return;
+        }
         let (result, mut offset) = (self.define(value), 0);
         for &arg in &self.func[value].args {
             let count = self.shape(arg).1.min(result.len() - offset);
@@ -208,6 +219,22 @@ impl Lowering<'_> {
             self.copy(result.part(offset, count), source);
             offset += count;
         }
+    }
+
+    /// Selection builds a buffer's descriptor or a sampler beside each access, from constants and a pointer.
+    fn descriptor_dwords(&mut self, build: Value) -> Option<[Operand; 4]> {
+        let mut dwords = SmallVec::<[Operand; 4]>::new();
+        if self.shape(build) != (File::Scalar, 4) {
+            return None;
+        }
+        for &arg in &self.func[build].args {
+            let operand = self.operand(arg);
+            if self.program.is_vector(operand) || operand.regs().is_some_and(|regs| !regs.is_virtual()) {
+                return None;
+            }
+            dwords.extend((0..self.shape(arg).1).map(|dword| operand.part(dword, 1)));
+        }
+        dwords.into_inner().ok()
     }
 
     fn lower_extract(&mut self, value: Value) {

@@ -92,7 +92,6 @@ impl Lowering<'_> {
             self.pixels.is_whole_quad = false;
             return self.lower(value);
         }
-        self.pixels.quad_users -= usize::from(self.needs_quads(value));
         if !self.is_visible_outside(value) {
             return self.lower(value);
         }
@@ -102,6 +101,10 @@ impl Lowering<'_> {
         self.has_own_exec = false;
         self.set_exec(quads);
         Ok(())
+    }
+
+    pub(super) fn note_lowered(&mut self, value: Value) {
+        self.pixels.quad_users -= usize::from(self.needs_quads(value));
     }
 
     pub(super) fn is_whole_quad(&self) -> bool {

@@ -4,6 +4,9 @@
 
 use crate::analysis::divergence::{Divergence, Sources};
 use crate::analysis::loops::Loop;
+
+mod hoist_escaping_invariants;
+
 use cranelift_entity::SecondaryMap;
 use ranchero_ir::{Block, Function, Inst, Op, Type, Value};
 use rustc_hash::FxHashMap;
@@ -13,6 +16,10 @@ pub fn run(func: &mut Function, sources: Sources) -> Divergence {
     crate::canonicalize_control_flow::run(func);
     let mut divergence = Divergence::new(func, sources);
     func.layout.clone_from(&divergence.order.blocks);
+    if divergence.has_divergent_loop() && hoist_escaping_invariants::run(func, &divergence) {
+        divergence = Divergence::new(func, sources);
+        func.layout.clone_from(&divergence.order.blocks);
+    }
     if func.layout.len() > 1 {
         orient_branches(func, &divergence);
     }
