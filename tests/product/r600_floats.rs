@@ -121,6 +121,9 @@ fn extremes_and_comparisons() {
     check_exact(&call("minimum", 2), |[a, b, _]| {
         Some(if is_unordered(a, b) { f64::NAN } else { std::cmp::min_by(a, b, f64::total_cmp) })
     });
+    let branch = "%t = fcmp olt T %a, %b\nbr i1 %t, label %less, label %more\nless:\nbr label %end\nmore:\nbr label %end\n\
+                  end:\n%r = phi T [%c, %less], [%b, %more]";
+    check_exact(branch, |[a, b, c]| Some(if a < b { c } else { b }));
     check_exact("%t = fcmp ule T %a, %b\n%r = select i1 %t, T %b, T %c", |[a, b, c]| Some(if a > b { c } else { b }));
 }
 

@@ -169,6 +169,22 @@ fn the_first_processors_index_registers_in_their_own_way() {
 }
 
 #[test]
+fn rv670_and_rv770_add_and_multiply_doubles() {
+    let ir = "define amdgpu_ps void @p(double inreg %a, float inreg %b) {
+      %wide = fpext float %b to double
+      %sum = call double @llvm.fmuladd(double %a, double %wide, double %a)
+      %red = fptrunc double %sum to float
+      %colour = insertelement <4 x float> poison, float %red, i32 0
+      call void @llvm.r600.store.swizzle(<4 x float> %colour, i32 0, i32 0)
+      ret void
+    }";
+    for text in ["rv670", "rv770"].map(|processor| assembly(ir, &options(processor))) {
+        let slots = ["FLT32_TO_FLT64", "MUL_64", "ADD_64", "FLT64_TO_FLT32"].map(|name| text.matches(name).count());
+        assert_eq!(slots, [2, 4, 2, 2], "{text}");
+    }
+}
+
+#[test]
 fn an_image_is_written_through_its_rat() {
     let ir = "define amdgpu_kernel void @k(<4 x i32> %texel, <4 x i32> %at) {
       call void @llvm.r600.rat.store.typed(<4 x i32> %texel, <4 x i32> %at, i32 2)

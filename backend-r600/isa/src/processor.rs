@@ -26,7 +26,7 @@ bitflags::bitflags! {
         const INT24 = 1 << 4;
         /// Fused multiply-add in single precision.
         const FMA = 1 << 5;
-        /// Double-precision arithmetic, with comparisons and a fused multiply-add.
+        /// Comparisons and a fused multiply-add in double precision, and so all its arithmetic.
         const FP64 = 1 << 6;
         /// `SIN` and `COS` take radians between -π and π. Elsewhere they take turns.
         const RADIANS = 1 << 7;
@@ -36,6 +36,8 @@ bitflags::bitflags! {
         const NESTED_LOOP_BUG = 1 << 9;
         /// Only `MOVA_GPR_INT` loads an index for registers, and a group of no work must follow a write through it.
         const INDEXING_BUG = 1 << 10;
+        /// Sums and products of doubles, and conversions to and from single precision.
+        const BASIC_FP64 = 1 << 11;
     }
 }
 
@@ -68,24 +70,25 @@ const fn row(name: &'static str, family: Family, elf_flags: u32, wave_size: u32,
 static PROCESSORS: [Processor; 16] = {
     use Family::{Cayman, Evergreen, R600, R700};
     const CACHE: Features = Features::VERTEX_CACHE;
+    const DOUBLES: Features = Features::FMA.union(Features::FP64).union(Features::BASIC_FP64);
     const ROW_BUG: Features = Features::STACK_ROW_BUG;
     [
         row("r600", R600, 1, 64, &[CACHE, Features::INDEXING_BUG]),
         row("r630", R600, 2, 32, &[CACHE, Features::INDEXING_BUG]),
         row("rs880", R600, 3, 16, &[]),
-        row("rv670", R600, 4, 64, &[CACHE]),
+        row("rv670", R600, 4, 64, &[CACHE, Features::BASIC_FP64]),
         row("rv710", R700, 5, 32, &[]),
         row("rv730", R700, 6, 32, &[CACHE]),
-        row("rv770", R700, 7, 64, &[CACHE]),
+        row("rv770", R700, 7, 64, &[CACHE, Features::BASIC_FP64]),
         row("cedar", Evergreen, 8, 32, &[ROW_BUG]),
         row("redwood", Evergreen, 11, 64, &[CACHE, ROW_BUG]),
         row("sumo", Evergreen, 12, 64, &[ROW_BUG]),
         row("juniper", Evergreen, 10, 64, &[CACHE]),
-        row("cypress", Evergreen, 9, 64, &[CACHE, Features::FMA, Features::FP64]),
+        row("cypress", Evergreen, 9, 64, &[CACHE, DOUBLES]),
         row("barts", Evergreen, 13, 64, &[CACHE, ROW_BUG]),
         row("turks", Evergreen, 16, 64, &[CACHE, ROW_BUG]),
         row("caicos", Evergreen, 14, 64, &[ROW_BUG]),
-        row("cayman", Cayman, 15, 64, &[Features::FMA, Features::FP64, Features::NESTED_LOOP_BUG]),
+        row("cayman", Cayman, 15, 64, &[DOUBLES, Features::NESTED_LOOP_BUG]),
     ]
 };
 

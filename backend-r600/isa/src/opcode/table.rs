@@ -207,16 +207,16 @@ opcodes! {
         UBYTE2_FLT 1 [0, 0xa6] NEW_VECTOR (TO_FLOAT), "(uitofp.f32 (ubfe a 16 8))";
         UBYTE3_FLT 1 [0, 0xa7] NEW_VECTOR (TO_FLOAT), "(uitofp.f32 (ubfe a 24 8))";
 
-        ADD_64 2 [0, 0xcb] PAIR (DOUBLE C) needs FP64, "(fadd a b)";
-        MUL_64 2 [0, 0xca] FOUR (DOUBLE C) needs FP64, "(fmul a b)";
+        ADD_64 2 [0x17, 0xcb] PAIR (DOUBLE C) needs BASIC_FP64, "(fadd a b)";
+        MUL_64 2 [0x1b, 0xca] FOUR (DOUBLE C) needs BASIC_FP64, "(fmul a b)";
         FMA_64 3 [0, 0x0a] FOUR (DOUBLE C) needs FP64, "(fma a b c)";
         SETE_64 2 [0, 0xb8] PAIR (DOUBLE C) needs FP64, "(sext.i32 (foeq a b))";
         SETNE_64 2 [0, 0xb9] PAIR (DOUBLE C) needs FP64, "(sext.i32 (fune a b))";
         SETGT_64 2 [0, 0xba] PAIR (DOUBLE) needs FP64, "(sext.i32 (folt b a))";
         SETGE_64 2 [0, 0xbb] PAIR (DOUBLE) needs FP64, "(sext.i32 (fole b a))";
-        FLT64_TO_FLT32 1 [0, 0xcd] PAIR (DOUBLE) needs FP64, "(fptrunc.f32 a)";
+        FLT64_TO_FLT32 1 [0x1c, 0xcd] PAIR (DOUBLE) needs BASIC_FP64, "(fptrunc.f32 a)";
         /// The first slot reads the float.
-        FLT32_TO_FLT64 1 [0, 0xce] PAIR (DOUBLE) needs FP64, "(fpext.f64 a)";
+        FLT32_TO_FLT64 1 [0x1d, 0xce] PAIR (DOUBLE) needs BASIC_FP64, "(fpext.f64 a)";
     }
     Lds {
         LDS_READ_RET 1 [0, 0x32] NEW_X (RETURNS);
