@@ -109,7 +109,8 @@ pub fn offset_address(b: &mut Builder, address: Value, bytes: u32) -> Value {
         return address;
     }
     let ty = b.func[address].ty;
-    let bytes = b.func.constant(ty.as_int(), bytes.into());
+    let bytes = b.i32(bytes);
+    let bytes = b.resize(bytes, ty.as_int(), Op::ZEXT);
     b.flagged(if ty.is_pointer() { Op::PTRADD } else { Op::ADD }, Flags::INBOUNDS | Flags::NUW, ty, &[address, bytes])
 }
 

@@ -220,3 +220,13 @@ fn a_stepped_address_may_wrap_in_rounds_that_do_not_use_it() {
       end:";
     check(body, "", &random_rows(6, 4), |row| bytes(&[0, dwords(row)[0] | 1 << 30]));
 }
+
+#[test]
+fn a_misaligned_local_access_may_turn_out_half_aligned() {
+    let body = "%x = load i64, ptr addrspace(1) %in
+        %p = getelementptr [12 x i8], ptr addrspace(3) @shared, i32 %id
+        store i64 %x, ptr addrspace(3) %p, align 2
+        %y = load i64, ptr addrspace(3) %p, align 1
+        store i64 %y, ptr addrspace(1) %out";
+    check(body, "@shared = addrspace(3) global [256 x i8] undef, align 16", &random_rows(7, 8), <[u8]>::to_vec);
+}

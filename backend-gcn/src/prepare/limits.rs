@@ -35,8 +35,11 @@ impl Target for Limits {
     fn widest_access(&self, access: &Access, _: bool) -> u32 {
         let has = |features| self.processor.has(features);
         let may_be_unaligned = has(Features::UNALIGNED_ACCESS_MODE | Features::GFX7_INSTS);
+        let is_lenient = may_be_unaligned && has(Features::GFX9_INSTS);
         let dwords_if = |is_allowed: bool, most: u32| if is_allowed || access.align >= 4 { most } else { access.align };
         let most = match access.space {
+            // This is slow, but no slower than going byte by byte.
+            AddressSpace::LOCAL if access.align < 4 && is_lenient => 16,
             AddressSpace::LOCAL | AddressSpace::REGION => {
                 let has_b128 = has(Features::GFX7_INSTS) && access.space == AddressSpace::LOCAL;
                 access.align.min(if has_b128 { 16 } else { 8 })
@@ -46,7 +49,7 @@ impl Target for Limits {
             AddressSpace::FLAT if self.flat_may_be_private && access.ordering == Ordering::NotAtomic => {
                 dwords_if(false, if has(Features::GFX9_INSTS) { 16 } else { 4 })
             }
-            AddressSpace::FLAT => dwords_if(false, 16),
+            AddressSpace::FLAT => dwords_if(is_lenient, 16),
             _ => dwords_if(may_be_unaligned, 16),
         };
         match most.min(access.bytes) {

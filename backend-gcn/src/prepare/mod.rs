@@ -89,6 +89,9 @@ pub const PASSES: &[Pass<Unit>] = &[
         unit.select.divergence = Some(prepare_divergent_flow::run(&mut unit.func, divergence_sources::classify));
         Ok(())
     }),
+    Pass::required("split-divergent-loads", Form::Legal, |unit| {
+        unit.select.divergence.iter().try_for_each(|lanes| legalize::split_divergent_loads(&mut unit.func, lanes))
+    }),
     Pass::optional("shorten-products", Form::Legal, |unit| with_divergence(unit, improve::shorten_products)),
     Pass::optional("hoist-invariants", Form::Legal, |unit| {
         with_divergence(unit, |func, lanes| {

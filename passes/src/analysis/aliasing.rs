@@ -1,6 +1,6 @@
 //! Whether two memory accesses may touch the same bytes, and whether two instructions may change places.
 
-use ranchero_ir::{Access, AccessFlags, AddressSpace, Effect, Function, MemoryObject, Op, Value};
+use ranchero_ir::{Access, AccessFlags, AddressSpace, Effect, Function, MemoryObject, Op, Ordering, Value};
 
 pub fn spaces_overlap(a: AddressSpace, b: AddressSpace) -> bool {
     let is_apart = |space| matches!(space, AddressSpace::LOCAL | AddressSpace::PRIVATE | AddressSpace::REGION);
@@ -52,7 +52,7 @@ pub fn base_and_offset(func: &Function, mut address: Value) -> (Option<Value>, i
 /// What an instruction does to memory, for deciding what may move past it.
 #[derive(Clone, Copy)]
 pub enum Footprint {
-    /// A plain load or store.
+    /// A load or store that is not atomic. A volatile one counts as writing.
     Bytes { access: Access, base: Option<Value>, offset: i64, writes: bool },
     /// Reads memory that no access describes.
     ReadsAnything,
@@ -66,9 +66,10 @@ impl Footprint {
         let op = func[value].op;
         match op.effect() {
             Effect::Pure | Effect::Pinned | Effect::Convergent | Effect::Terminator => None,
-            _ if matches!(op, Op::LOAD | Op::STORE) && func.access(value).is_plain() => {
+            _ if matches!(op, Op::LOAD | Op::STORE) && func.access(value).ordering == Ordering::NotAtomic => {
                 let (base, offset) = base_and_offset(func, func[value].args[0]);
-                Some(Footprint::Bytes { access: *func.access(value), base, offset, writes: op == Op::STORE })
+                let access = *func.access(value);
+                Some(Footprint::Bytes { access, base, offset, writes: op == Op::STORE || !access.is_plain() })
             }
             _ if func.is_observable(value) => Some(Footprint::Barrier),
             _ => Some(Footprint::ReadsAnything),

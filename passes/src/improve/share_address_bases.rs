@@ -59,8 +59,12 @@ pub fn share_address_bases(func: &mut Function, target: &dyn Target) {
                 let location = func[value].location;
                 func[value].args[0] = rebaser.rebase(&mut Builder::new(func, block, location), value, family, constant);
                 family.members -= 1;
-                if align > func.access(value).align {
-                    func[value].imm = func.accesses.push(Access { align, ..*func.access(value) }).as_u32().into();
+                // A target may have a slow way for what is misaligned, and none for what is half aligned.
+                let aligned = Access { align, ..*func.access(value) };
+                if align > func.access(value).align
+                    && target.widest_access(&aligned, func[value].op != Op::LOAD) == aligned.bytes
+                {
+                    func[value].imm = func.accesses.push(aligned).as_u32().into();
                 }
             }
             func[block].insts.push(value);

@@ -66,7 +66,7 @@ fn expand(b: &mut Builder, value: Value, target: &dyn Target) {
     }
     let length = match b.func.as_constant(length) {
         Some(bytes) if bytes <= u32::MAX.into() => b.i32(bytes as u32),
-        _ => b.resize(length, b.func[to.address].ty.as_int(), Op::ZEXT),
+        _ => b.resize(length, if b.func[to.address].ty.bits() == 64 { Type::I64 } else { Type::I32 }, Op::ZEXT),
     };
     let step = if widest >= 4 { CHUNK_BYTES } else { widest };
     let Some(from) = overlapping else { return transfer.in_loops(b, length, step, false) };

@@ -15,7 +15,8 @@ pub fn split_accesses(func: &mut Function, target: &dyn Target) -> Result<()> {
             _ => return Ok(Rewrite::Keep),
         };
         let (address, mut access) = (inst.args[0], *b.func.access(value));
-        let is_whole = target.widest_access(&access, is_store) == access.bytes;
+        let may_tear = access.ordering != Ordering::NotAtomic && access.align < access.bytes;
+        let is_whole = !may_tear && target.widest_access(&access, is_store) == access.bytes;
         if is_whole && is_memory_type(ty, target) {
             return Ok(Rewrite::Keep);
         }

@@ -6,7 +6,7 @@ use ranchero_ir::{Function, Op, Result, Value};
 use ranchero_passes::analysis::divergence::{Divergence, Source};
 use ranchero_passes::analysis::pressure::Registers;
 use ranchero_passes::improve::*;
-use ranchero_passes::legalize::{lower_pointers, promote_integers};
+use ranchero_passes::legalize::{lower_pointers, promote_integers, split_divergent_loads};
 
 /// Runs the pass on the Legal form, where the parameters differ between lanes.
 fn legal(pass: impl FnOnce(&mut Function, &Divergence)) -> impl FnOnce(&mut Function) -> Result<()> {
@@ -293,6 +293,39 @@ fn a_value_sinks_unless_it_would_keep_two_alive() {
           return %6
         b2:
           return 0
+    "#]],
+    );
+}
+
+#[test]
+fn a_wide_load_at_a_divergent_address_is_cut_up() {
+    let input = "
+        define i32 @f(ptr addrspace(4) %p) {
+          %all = load <8 x i32>, ptr addrspace(4) %p
+          %r = extractelement <8 x i32> %all, i32 5
+          ret i32 %r
+        }";
+    check(
+        input,
+        legal(|func, lanes| split_divergent_loads(func, lanes).unwrap()),
+        expect![[r#"
+        function @f
+        b0:
+          %0 = param.i64 0
+          %1 = load.v4i32 %0 [space 4 bytes 16 align 32]
+          %2 = extract.i32 %1, 0
+          %3 = extract.i32 %1, 1
+          %4 = extract.i32 %1, 2
+          %5 = extract.i32 %1, 3
+          %6 = add.i64 nuw inbounds %0, 16
+          %7 = load.v4i32 %6 [space 4 bytes 16 align 16]
+          %8 = extract.i32 %7, 0
+          %9 = extract.i32 %7, 1
+          %10 = extract.i32 %7, 2
+          %11 = extract.i32 %7, 3
+          %12 = build.v8i32 %2, %3, %4, %5, %8, %9, %10, %11
+          %13 = extract.i32 %12, 5
+          return %13
     "#]],
     );
 }

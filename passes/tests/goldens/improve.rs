@@ -365,3 +365,31 @@ fn a_short_conditional_becomes_a_select() {
         "#]],
     );
 }
+
+#[test]
+fn narrow_stores_are_packed_past_a_volatile_access_of_other_memory() {
+    let input = "
+        define void @f(ptr addrspace(1) %a, ptr addrspace(3) %b) {
+          store i16 1, ptr addrspace(1) %a, align 4
+          %x = load volatile i16, ptr addrspace(3) %b
+          %p = getelementptr i8, ptr addrspace(1) %a, i64 2
+          store i16 %x, ptr addrspace(1) %p
+          ret void
+        }";
+    check(
+        input,
+        merge,
+        expect![[r#"
+        function @f
+        b0:
+          %0 = param.i64 0
+          %1 = param.i32 1
+          %2 = load.i32 %1 [space 3 bytes 2 align 2 volatile]
+          %3 = and.i32 1, 65535
+          %4 = shl.i32 %2, 16
+          %5 = or.i32 disjoint %3, %4
+          store %0, %5 [space 1 bytes 4 align 4]
+          return
+    "#]],
+    );
+}

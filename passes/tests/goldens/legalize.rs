@@ -680,3 +680,44 @@ fn the_verifier_refuses_a_byte_sum() {
         expect!["a type is not legal for this operation: %1 = add.i8 %0, 1"],
     );
 }
+
+#[test]
+fn a_memset_through_a_fat_pointer_becomes_buffer_stores() {
+    let input = "
+        define void @f(ptr addrspace(7) %p) {
+          call void @llvm.memset.p7.i32(ptr addrspace(7) align 4 %p, i8 0, i32 6, i1 false)
+          ret void
+        }
+        declare void @llvm.memset.p7.i32(ptr addrspace(7), i8, i32, i1)";
+    check(
+        input,
+        |func| expand_memory_intrinsics(func, &WIDE).and_then(|()| lower_buffer_pointers(func, &WIDE)),
+        expect![[r#"
+            function @f
+            b0:
+              %0 = param.v5i32 0
+              %1 = extract.i32 %0, 0
+              %2 = extract.i32 %0, 1
+              %3 = extract.i32 %0, 2
+              %4 = extract.i32 %0, 3
+              %5 = extract.i32 %0, 4
+              %6 = build.v4i32 %2, %3, %4, %5
+              %7 = add.i32 %1, 0
+              buffer_store %6, 0, %7, 0, 0, 0, 0, 0 [space 1 bytes 4 align 4]
+              %8 = zext.i160 4
+              %9 = extract.i32 %0, 0
+              %10 = trunc.i32 %8
+              %11 = add.i32 %9, %10
+              %12 = insert.v5i32 %0, %11, 0
+              %13 = extract.i32 %12, 0
+              %14 = extract.i32 %12, 1
+              %15 = extract.i32 %12, 2
+              %16 = extract.i32 %12, 3
+              %17 = extract.i32 %12, 4
+              %18 = build.v4i32 %14, %15, %16, %17
+              %19 = add.i32 %13, 0
+              buffer_store %18, 0, %19, 0, 0, 0, 0, 0 [space 1 bytes 2 align 4]
+              return
+        "#]],
+    );
+}

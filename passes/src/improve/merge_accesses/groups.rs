@@ -81,7 +81,10 @@ impl Grouper {
             let position = if op == Op::LOAD { step } else { insts.len() - 1 - step };
             let value = insts[position];
             let Some(footprint) = Footprint::of(func, value) else { continue };
-            if let (Footprint::Bytes { mut access, base, offset, .. }, true) = (footprint, func[value].op == op) {
+            if let Footprint::Bytes { mut access, base, offset, .. } = footprint
+                && func[value].op == op
+                && access.is_plain()
+            {
                 if base.is_some_and(|base| is_segment(func, base)) {
                     access.align = access.align.max(1 << (offset | 4).trailing_zeros());
                 }

@@ -6,7 +6,7 @@ mod groups;
 mod runs;
 
 use crate::analysis::divergence::Sources;
-use crate::bit_fields::{build_dwords, read_field, scalar_to_dwords};
+use crate::bit_fields::{build_dwords, read_field, scalar_to_dwords, shift};
 use crate::edit::{Replacements, Values, apply_replacements};
 use crate::target::Target;
 use groups::{Group, Grouper, Member};
@@ -95,8 +95,7 @@ impl Merger<'_> {
         let mut access = runs[0].access;
         if op == Op::STORE {
             for run in runs {
-                let dwords: Values =
-                    run.members.iter().flat_map(|member| dwords_of(b, b.func[member.value].args[1])).collect();
+                let dwords = stored_dwords(b, run);
                 args.push(build_dwords(b, &dwords));
             }
         }
@@ -175,6 +174,26 @@ fn address(b: &mut Builder, base: Option<Value>, offset: i64, like: &Member) -> 
             b.flagged(Op::ADD, flags, ty, &[base, constant])
         }
     }
+}
+
+fn stored_dwords(b: &mut Builder, run: &Run) -> Values {
+    let mut dwords = Values::new();
+    for member in run.members {
+        let (data, bits) = (b.func[member.value].args[1], 8 * member.access.bytes);
+        if bits >= 32 {
+            dwords.extend(dwords_of(b, data));
+            continue;
+        }
+        let skipped = 8 * (member.offset - run.offset) as u32 % 32;
+        let field = if skipped + bits == 32 { data } else { b.binary_constant(Op::AND, data, (1 << bits) - 1) };
+        let placed = shift(b, Op::SHL, field, skipped);
+        let dword = match (skipped > 0).then(|| dwords.pop()).flatten() {
+            Some(lower) => b.flagged(Op::OR, Flags::DISJOINT, Type::I32, &[lower, placed]),
+            None => placed,
+        };
+        dwords.push(dword);
+    }
+    dwords
 }
 
 fn dwords_of(b: &mut Builder, value: Value) -> Values {

@@ -37,9 +37,8 @@ pub fn contiguous<'a>(mut members: &'a [Member], is_store: bool, target: &dyn Ta
         for (index, next) in members.iter().enumerate().skip(1) {
             let start = (next.offset - offset) as u32;
             let follows = start == access.bytes || !is_store && start < access.bytes;
-            // Narrow stores would have to be packed first, which takes more instructions than it saves.
             let lies_well = |start: u32, bytes: u32| match bytes {
-                ..4 => !is_store && start % 4 + bytes <= 4,
+                ..4 => start % 4 + bytes <= 4,
                 _ => start.is_multiple_of(4) || !is_store && bytes == 4,
             };
             if !follows
