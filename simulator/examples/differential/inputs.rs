@@ -19,6 +19,15 @@ pub struct Inputs {
     pub result_masks: Vec<(String, u32)>,
 }
 
+/// What the function's integers may be used as, since other values would give poison.
+#[derive(Clone, Copy)]
+enum Integers {
+    Indices,
+    Amounts,
+    Divisors,
+    Any,
+}
+
 struct Generator<'a> {
     function: &'a Function,
     random: fastrand::Rng,
@@ -26,8 +35,7 @@ struct Generator<'a> {
     /// What its buffers are taken to hold.
     loaded_type: Type,
     packs_halves: bool,
-    /// A large amount would give poison.
-    has_variable_shift: bool,
+    integers: Integers,
 }
 
 pub fn generate(header: &FunctionHeader, function: &Function, processor: &str, attempt: u64) -> Option<Inputs> {
@@ -46,16 +54,19 @@ pub fn generate(header: &FunctionHeader, function: &Function, processor: &str, a
     let loaded = || insts().filter(|inst| inst.op == Op::LOAD).map(|inst| inst.ty.element());
     let loaded_type = loaded().find(|ty| ty.is_float()).or(loaded().next_back()).unwrap_or(Type::I32);
     let packs_halves = Processor::from_name(processor).ok()?.has(Features::INSTS_16_BIT);
-    let has_variable_shift = insts()
-        .any(|inst| matches!(inst.op, Op::SHL | Op::LSHR | Op::ASHR) && function.as_constant(inst.args[1]).is_none());
-    let mut generator = Generator {
-        function,
-        random: fastrand::Rng::with_seed(attempt),
-        attempt,
-        loaded_type,
-        packs_halves,
-        has_variable_shift,
+    let varies = |ops: &[Op]| {
+        insts().any(|inst| {
+            ops.contains(&inst.op) && inst.args.last().is_some_and(|&last| function.as_constant(last).is_none())
+        })
     };
+    let integers = match () {
+        () if varies(&[Op::EXTRACT, Op::INSERT]) => Integers::Indices,
+        () if varies(&[Op::SHL, Op::LSHR, Op::ASHR]) => Integers::Amounts,
+        () if varies(&[Op::UDIV, Op::SDIV, Op::UREM, Op::SREM]) => Integers::Divisors,
+        () => Integers::Any,
+    };
+    let mut generator =
+        Generator { function, random: fastrand::Rng::with_seed(attempt), attempt, loaded_type, packs_halves, integers };
     let (mut launch, result_masks) = match function.signature.convention {
         CallingConvention::Kernel => (generator.kernel(header)?, Vec::new()),
         CallingConvention::Graphics => return None,
@@ -69,17 +80,18 @@ pub fn generate(header: &FunctionHeader, function: &Function, processor: &str, a
 impl Generator<'_> {
     /// Integers are small on even attempts, since they may be indices, sizes or aligned offsets.
     fn scalar(&mut self, ty: Type) -> u64 {
-        let is_small = self.attempt.is_multiple_of(2) || (self.has_variable_shift && !ty.is_float());
-        match ty {
-            _ if ty.is_float() && is_small => from_f64(ty, 0.05 + 0.9 * self.random.f64()),
+        let is_even = self.attempt.is_multiple_of(2);
+        let bits = match self.integers {
+            _ if ty.is_float() && is_even => from_f64(ty, 0.05 + 0.9 * self.random.f64()),
             _ if ty.is_float() => from_f64(ty, 8.0 * self.random.f64() - 3.0),
-            _ if self.attempt == 2 && !self.has_variable_shift => (8 * self.random.u64(..8)) & ty.mask(),
-            _ if is_small => self.random.u64(1..8) & ty.mask(),
-            _ => {
-                (self.random.i64(..) >> (self.random.u32(0..4) * 16 + 64u32.saturating_sub(ty.bits())).min(60)) as u64
-                    & ty.mask()
-            }
-        }
+            Integers::Indices => self.random.u64(..2),
+            Integers::Amounts => self.random.u64(1..8),
+            Integers::Divisors if !is_even => self.random.u64(..) | 1,
+            _ if self.attempt == 2 => 8 * self.random.u64(1..8),
+            _ if is_even => self.random.u64(1..8),
+            _ => (self.random.i64(..) >> (self.random.u32(0..4) * 16 + 64 - ty.bits().min(64)).min(60)) as u64,
+        };
+        bits & ty.mask()
     }
 
     fn dwords(&mut self, ty: Type, count: usize) -> Vec<u32> {

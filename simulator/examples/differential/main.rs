@@ -1,9 +1,8 @@
 //! Runs llc's code and ours on the same generated inputs, and compares what they store, export and return.
 //!
 //! `differential LLC RANCHERO PROCESSOR FILE...` takes every kernel, shader and function of the files. A first line
-//! `; triple: NAME` gives a file's triple; `amdpal`, which the simulator cannot launch, becomes the bare one.
-//! With `KEEP` naming a directory, the objects and the launch of each difference
-//! are left there.
+//! `; triple: NAME` gives a file's triple. With none, or with `amdpal`, which cannot be launched, it is `amdgcn--`.
+//! With `KEEP` naming a directory, the objects and the launch of each difference are left there.
 
 mod compare;
 mod inputs;
@@ -36,11 +35,9 @@ struct Compiled {
 
 fn compile(command: &[&str], processor: &str, path: &str, text: &str) -> Result<Compiled, Box<dyn Error>> {
     let object = tempfile::NamedTempFile::new()?;
-    let triple = text
-        .lines()
-        .next()
-        .and_then(|line| line.strip_prefix("; triple: "))
-        .map(|triple| format!("-mtriple={}", triple.replace("amd-amdpal", "-")));
+    let named = text.lines().next().and_then(|line| line.strip_prefix("; triple: "));
+    let triple = named.or((!text.contains("target triple")).then_some("amdgcn--"));
+    let triple = triple.map(|triple| format!("-mtriple={}", triple.replace("amd-amdpal", "-")));
     let mut compiler = Command::new(command[0]);
     compiler.args(&command[1..]).args(["-O2", "-filetype=obj", &format!("-mcpu={processor}"), path]).args(triple);
     let output = compiler.arg("-o").arg(object.path()).output()?;
@@ -88,7 +85,7 @@ fn check_function(
         match difference {
             Ok(is_exact) => verdict = verdict.max(if is_exact { Verdict::Same } else { Verdict::Close }),
             Err(difference) => {
-                println!("{path}: {}: {difference}", function.name);
+                println!("{path}: {}: attempt {attempt}: {difference}", function.name);
                 if let Some(directory) = std::env::var_os("KEEP") {
                     let stem = Path::new(path).file_stem().unwrap_or_default().display();
                     let keep = |name: String, bytes: &[u8]| std::fs::write(Path::new(&directory).join(name), bytes);

@@ -148,6 +148,12 @@ fn kernarg_segment(
         bytes.resize(bytes.len().next_multiple_of(4), 0);
         bytes.extend(words([launch.dimensions].into_iter().chain(launch.offset.map(|offset| offset as u32)).collect()));
     }
+    if kernel.abi == Abi::Bare {
+        // Where no register has the apertures, llc's code reads them at their place in code object version 5.
+        let implicit_start = bytes.len() - 16;
+        bytes.resize(implicit_start + 192, 0);
+        bytes.extend(words(vec![PRIVATE_APERTURE, SHARED_APERTURE]));
+    }
     // The segment is aligned to 16 bytes, so loads may be widened that far.
     bytes.resize(bytes.len().next_multiple_of(16), 0xa5);
     Ok(bytes)

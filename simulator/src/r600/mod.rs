@@ -17,7 +17,7 @@ use crate::elf::Object;
 use crate::lanes::fill_with_garbage;
 use crate::launch::PackedArguments;
 use crate::memory::Memory;
-use crate::{Argument, Cost, Fault, INSTRUCTION_LIMIT, ImageAttributes, ImageLayout, Launch};
+use crate::{Argument, Cost, Fault, ImageAttributes, ImageLayout, Launch};
 use control::Pause;
 use kernel::Kernel;
 use ranchero_r600_isa::Channel;
@@ -45,7 +45,7 @@ pub fn run(object: &Object, launch: &Launch, memory: &mut Memory, addresses: &[u
         for y in 0..rows {
             for x in 0..columns {
                 fill_with_garbage(&mut around.lds);
-                run_work_group(waves(&kernel, launch.local, [x, y, z]), &mut around)?;
+                run_work_group(waves(&kernel, launch.local, [x, y, z]), &mut around, launch.limit)?;
             }
         }
     }
@@ -94,15 +94,15 @@ fn waves(kernel: &Kernel, [width, height, depth]: [u32; 3], group: [u32; 3]) -> 
     (0..items.div_ceil(wave_size)).map(start).collect()
 }
 
-fn run_work_group(mut waves: Vec<Wave>, around: &mut Surroundings) -> Result<(), Fault> {
+fn run_work_group(mut waves: Vec<Wave>, around: &mut Surroundings, limit: u64) -> Result<(), Fault> {
     let kernel = around.kernel;
     let fault = |wave: &Wave, reason: &str| kernel.fault(wave.control, wave.item, reason);
     let mut pauses = vec![Pause::Yielded; waves.len()];
     loop {
         for (wave, pause) in waves.iter_mut().zip(&mut pauses).filter(|(_, pause)| **pause == Pause::Yielded) {
             *pause = wave.run(around).map_err(|reason| fault(wave, &reason))?;
-            if around.cost.instructions > INSTRUCTION_LIMIT {
-                return Err(fault(wave, &format!("is still running after {INSTRUCTION_LIMIT} instructions")));
+            if around.cost.instructions > limit {
+                return Err(fault(wave, &format!("is still running after {limit} instructions")));
             }
         }
         if pauses.contains(&Pause::Yielded) {
