@@ -58,10 +58,13 @@ impl<'l> Session<'l> {
     #[inline]
     fn candidates(&mut self, func: &Function, value: Value) -> &'l [Candidate] {
         let rules = self.rules(BucketId::new(Phase::Fold, Some(func[value].op)));
-        if rules.is_empty() {
+        if rules.is_empty() && !self.wants_shapes() {
             return rules;
         }
         let operand_ops = func[value].args.iter().fold(0, |ops, &arg| ops | op_bit(func[arg].op));
+        if self.wants_shapes() {
+            self.note_shape(BucketId::new(Phase::Fold, Some(func[value].op)), operand_ops);
+        }
         if rules.iter().any(|rule| rule.may_match(func[value].ty, operand_ops)) { rules } else { &[] }
     }
 }

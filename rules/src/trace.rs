@@ -1,11 +1,12 @@
 //! What the rules did to one function, in the detail that `explain` and `rules stats` need. Unless someone asks for
 //! a trace, each hook is one untaken branch.
 
-use crate::Phase;
 use crate::graph::{Graph, Id};
 use crate::precompiled::Candidate;
 use crate::rule::Rule;
+use crate::{BucketId, Phase};
 use ranchero_ir::{Location, Value};
+use rustc_hash::FxHashSet;
 use std::time::{Duration, Instant};
 
 /// Rules are numbered as in [`Library::rules`](crate::Library::rules).
@@ -20,6 +21,8 @@ pub struct Trace {
     pub products: Vec<(u32, Value)>,
     /// By rule: how often it was tried, and for how long, without the rules that ran on its results.
     pub effort: Vec<(u32, Duration)>,
+    /// Once set, it gets each bucket that was looked at, with the [`op_bit`](crate::rule::op_bit)s of the operands there.
+    pub shapes: Option<FxHashSet<(BucketId, u64)>>,
     /// The time of the rules that ran within the present one.
     nested: Duration,
 }
@@ -34,6 +37,20 @@ pub struct Attempt {
     pub steps: usize,
     /// An earlier rule that had already applied.
     pub preempted_by: Option<u32>,
+}
+
+impl crate::Session<'_> {
+    #[inline]
+    pub(crate) fn wants_shapes(&self) -> bool {
+        self.record.trace.is_some()
+    }
+
+    #[cold]
+    pub(crate) fn note_shape(&mut self, bucket: BucketId, operand_ops: u64) {
+        if let Some(shapes) = self.record.trace.as_mut().and_then(|trace| trace.shapes.as_mut()) {
+            shapes.insert((bucket, operand_ops));
+        }
+    }
 }
 
 impl Graph<'_, '_> {

@@ -83,13 +83,13 @@ pub fn admit(backend: &dyn Backend, options: &Options, library: &Library) -> Res
     if verdicts.has(whole) {
         return Ok(());
     }
-    check_names(library, files.len())?;
     let own: Vec<u32> =
         (0..).zip(library.rules()).filter(|(_, source)| source.file < files.len()).map(|it| it.0).collect();
     own.iter().try_for_each(|&source| check_opcodes(library, source))?;
     if options.rule_trust == RuleTrust::Trusted {
         return Ok(());
     }
+    check_names(library, files.len())?;
     // A rule that has to do with a helper is right or wrong together with the others that do.
     let has_helper =
         |source: u32| library.scope().helpers.iter().any(|helper| library.body(source).contains(helper.as_str()));

@@ -74,7 +74,7 @@ impl Bench {
         task: &Task,
         trace: Trace,
         look: &mut dyn FnMut(&PassInfo, &dyn Unit),
-    ) -> std::result::Result<(Vec<u8>, Trace, Record), Diagnostic> {
+    ) -> std::result::Result<(Vec<u8>, Trace), Diagnostic> {
         let program = &loaded.program;
         let lower =
             |index: usize| program.function_text(index).lower().map_err(|error| program.diagnose_in(index, &error));
@@ -90,6 +90,6 @@ impl Bench {
         record.trace = Some(Box::new(trace));
         let code = contain(|| (task.run)(input, &mut record, &mut Watcher { options: &self.options, look }));
         let code = code.map_err(|error| program.diagnose_in(task.index, &error))?;
-        Ok((code.unwrap_or_default(), record.trace.take().map(|trace| *trace).unwrap_or_default(), record))
+        Ok((code.unwrap_or_default(), record.trace.map(|trace| *trace).unwrap_or_default()))
     }
 }

@@ -6,11 +6,11 @@ use crate::hash::{Key, key_of};
 use crate::{Compiler, Diagnostic, Options, OutputKind, Place, RuleTrust};
 use ranchero_rule_check::mutate::Mutation;
 use ranchero_rule_check::text::Variant;
-use ranchero_rule_check::{Checker, Fault, Finding, Verdict};
+use ranchero_rule_check::{Checker, Fault, Finding, Usefulness, Verdict, usefulness};
 use ranchero_rules::Library;
 use ranchero_simulator::{LaunchFile, Program};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
@@ -34,6 +34,8 @@ pub struct CheckedRule {
     pub has_floats: bool,
     /// Why it is refuted or cannot apply.
     pub error: Option<Diagnostic>,
+    /// A function that was built for it, or a probe, made it fire.
+    pub has_fired: bool,
     /// Why it is of no use, though right.
     pub warning: Option<String>,
 }
@@ -92,19 +94,30 @@ pub fn check_rules(
     jobs: usize,
 ) -> Result<Vec<CheckedRule>, Diagnostic> {
     let (workers, mut known) = (Compiler::with_jobs(jobs).workers(), FxHashMap::default());
+    let mut useful = FxHashSet::<Place>::default();
     let mut merged = BTreeMap::<_, CheckedRule>::new();
     for subject in subjects(options, processors)? {
-        for (source, rule) in subject.wanted.iter().zip(subject.check(checker, &workers, &mut known)?) {
+        let rules: Vec<_> = subject.wanted.iter().zip(subject.check(checker, &workers, &mut known)?).collect();
+        let try_out = |(source, rule): &(&u32, CheckedRule)| {
+            let is_open = matches!(rule.standing, Standing::Proved | Standing::Tested)
+                && !rule.has_fired
+                && !useful.contains(&rule.place);
+            if is_open { subject.try_out(**source, rule.clone()) } else { Ok(rule.clone()) }
+        };
+        for ((source, _), rule) in rules.iter().zip(workers.map((), &rules, |_, it| try_out(it))) {
+            let (source, rule) = (*source, rule?);
+            useful.extend(rule.has_fired.then(|| rule.place.clone()));
             let key =
                 (rule.place.file.clone(), rule.place.line, rule.name.clone(), subject.library.body(*source).to_owned());
             let earlier = merged.entry(key).or_insert_with(|| rule.clone());
             let has_floats = earlier.has_floats || rule.has_floats;
-            let is_useful =
-                [&*earlier, &rule].iter().any(|it| it.standing > Standing::NeverApplies && it.warning.is_none());
+            let warning = earlier.warning.clone().or(rule.warning.clone());
             if rule.standing > earlier.standing {
                 *earlier = rule;
             }
-            (earlier.has_floats, earlier.warning) = (has_floats, earlier.warning.take().filter(|_| !is_useful));
+            let has_fired = useful.contains(&earlier.place);
+            (earlier.has_floats, earlier.has_fired, earlier.warning) =
+                (has_floats, has_fired, warning.filter(|_| !has_fired));
         }
     }
     Ok(merged.into_values().collect())
@@ -155,7 +168,13 @@ impl Subject {
             known.insert(entry.1, finding.map_err(solver_failure)?);
         }
         let mut findings: BTreeMap<u32, Finding> = keyed.iter().map(|it| (it.0, known[&it.1].clone())).collect();
-        for user in keyed.iter().map(|it| &known[&it.1]) {
+        // Where the user of a helper is refuted and reported, that is enough.
+        let is_telling = |source: u32, finding: &Finding| {
+            !matches!(finding.verdict, Verdict::Refuted(_)) || !self.wanted.contains(&source)
+        };
+        for (_, user) in
+            keyed.iter().map(|it| (it.0, &known[&it.1])).filter(|&(source, finding)| is_telling(source, finding))
+        {
             for helper in &user.helpers {
                 findings.entry(*helper).and_modify(|own| own.include(user));
             }
@@ -165,21 +184,49 @@ impl Subject {
                 finding.verdict = Verdict::NeedsExecution;
             }
         }
+        let is_r600 = self.library.machine().opcode("v_mov_b32").is_none();
         let needs_probes = self.wanted.iter().any(|source| findings[source].verdict == Verdict::NeedsExecution);
-        let runs = if needs_probes { workers.map((), &probes::all(), |(), probe| self.run(probe)) } else { Vec::new() };
+        let runs =
+            if needs_probes { workers.map((), &probes::all(is_r600), |(), probe| self.run(probe)) } else { Vec::new() };
         let runs: Vec<_> = runs.into_iter().flatten().collect();
         Ok(self.wanted.iter().map(|&source| self.judge(source, &findings[&source], &runs)).collect())
     }
 
+    fn try_out(&self, source: u32, rule: CheckedRule) -> Result<CheckedRule, Diagnostic> {
+        let names = |rules: BTreeSet<u32>| {
+            rules.into_iter().map(|it| format!("`{}`", self.library.name(it))).collect::<Vec<_>>().join(", ")
+        };
+        let warning = match usefulness(&self.library, &self.variants(source)?) {
+            Usefulness::Fires => return Ok(CheckedRule { has_fired: true, ..rule }),
+            Usefulness::NeverMatches(rules) => {
+                Some(format!("never matched: {} changed its pattern first", names(rules)))
+            }
+            Usefulness::NeverWins(rules) => Some(format!("never won: it lost to {}", names(rules))),
+            Usefulness::Unknown => None,
+        };
+        Ok(CheckedRule { warning, ..rule })
+    }
+
     /// The rules that fired, and what went wrong. `None` if the processor cannot do what the probe does.
-    fn run(&self, probe: &probes::Probe) -> Option<(Vec<String>, Option<String>)> {
+    fn run(&self, probe: &probes::Case) -> Option<(Vec<String>, Option<String>)> {
         let mut options =
             Options { output: OutputKind::Object, rule_trust: RuleTrust::Trusted, ..self.options.clone() };
+        if !probe.exports.is_empty() {
+            options.triple = Some("amdgcn-mesa-mesa3d".into());
+        }
         options.inspection = crate::Inspection { trace_rules: true, verify: true, ..Default::default() };
-        let is_r600 = self.library.machine().opcode("v_mov_b32").is_none();
-        let output = Compiler::with_jobs(1).compile("probe.ll", probe.module(is_r600), &options).ok()?;
-        let (program, launches) = (Program::load(&output.bytes).ok()?, LaunchFile::parse(&probe.launch()).ok()?);
-        let error = program.run_all(&launches).find_map(|outcome| outcome.error);
+        let output = Compiler::with_jobs(1).compile("probe.ll", &*probe.module, &options).ok()?;
+        let (program, launches) = (Program::load(&output.bytes).ok()?, LaunchFile::parse(&probe.launch).ok()?);
+        let error = program.run_all(&launches).find_map(|outcome| {
+            let is_exported = |&(name, value): &(&str, u32)| {
+                outcome.exports.iter().any(|it| it.name == name && it.lanes[0] == Some(value))
+            };
+            let wrong = probe.exports.iter().find(|export| !is_exported(export));
+            outcome.error.clone().or(wrong.map(|(name, value)| format!("{name} is not {value:#x}")))
+        });
+        if error.as_ref().is_some_and(|error| error.contains("is not simulated")) {
+            return None;
+        }
         Some((output.fired_rules, error.map(|error| format!("in the probe \"{}\", {error}", probe.name))))
     }
 
@@ -215,7 +262,15 @@ impl Subject {
             notes: [format!("on {}", self.library.machine().name())].into_iter().chain(details).collect(),
             ..Diagnostic::new(format!("the rule `{name}` {headline}"))
         });
-        CheckedRule { name: name.to_owned(), place, standing, has_floats: finding.has_floats, error, warning: None }
+        CheckedRule {
+            name: name.to_owned(),
+            place,
+            standing,
+            has_floats: finding.has_floats,
+            error,
+            has_fired: !fired.is_empty(),
+            warning: None,
+        }
     }
 }
 

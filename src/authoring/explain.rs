@@ -82,7 +82,7 @@ impl Explanation {
             library: library.clone(),
             trace: Trace::default(),
         };
-        let (_, trace, _) = bench.run(&loaded, task, trace, &mut |pass, unit| {
+        let (_, trace) = bench.run(&loaded, task, trace, &mut |pass, unit| {
             let func = unit.function().filter(|_| matches!(pass.form, Form::Source | Form::Legal | Form::Selected));
             let mut insts = func.into_iter().flat_map(|func| func.insts().map(|value| (value, func[value].location)));
             let line = |text: &str| {

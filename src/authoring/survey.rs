@@ -31,7 +31,7 @@ pub fn rule_stats(inputs: &[PathBuf], options: &Options, jobs: usize) -> Result<
         let library = bench.library(&*loaded.backend)?;
         let mut uses = vec![RuleUse::default(); library.rules().len()];
         for task in &loaded.tasks {
-            let (_, trace, _) = bench.run(&loaded, task, Trace::default(), &mut |_, _| {})?;
+            let (_, trace) = bench.run(&loaded, task, Trace::default(), &mut |_, _| {})?;
             trace.firings.iter().for_each(|&(rule, _)| uses[rule as usize].fired += 1);
             for (own, &(tried, time)) in uses.iter_mut().zip(&trace.effort) {
                 (own.tried, own.time) = (own.tried + u64::from(tried), own.time + time);
@@ -146,8 +146,10 @@ impl Comparison<'_> {
     fn baseline(&self, loaded: &Loaded, key: Key) -> Result<(Outline, Vec<ByteBuf>), Diagnostic> {
         let (mut shapes, mut codes) = (Vec::new(), Vec::new());
         for task in &loaded.tasks {
-            let (code, _, trace) = self.benches[0].run(loaded, task, Trace::default(), &mut |_, _| {})?;
-            shapes.push(trace.consulted().map(|bucket| (bucket.0, u64::MAX)).collect());
+            let mut trace = Trace::default();
+            trace.shapes = Some(Default::default());
+            let (code, trace) = self.benches[0].run(loaded, task, trace, &mut |_, _| {})?;
+            shapes.push(trace.shapes.into_iter().flatten().map(|(bucket, operands)| (bucket.0, operands)).collect());
             codes.push(ByteBuf::from(code));
         }
         let triple = loaded.program.module().triple.as_deref().unwrap_or("amdgcn--").to_owned();
@@ -193,7 +195,7 @@ impl Comparison<'_> {
                 Some(known) => known,
                 None => known.insert((load()?, None)),
             };
-            let (code, trace, _) = self.benches[1].run(loaded, &loaded.tasks[at], Trace::default(), &mut |_, _| {})?;
+            let (code, trace) = self.benches[1].run(loaded, &loaded.tasks[at], Trace::default(), &mut |_, _| {})?;
             for (rule, (times, places)) in &mut impact.firings {
                 let count = trace.firings.iter().filter(|firing| library.name(firing.0) == rule).count();
                 (*times, *places) = (*times + count, *places + usize::from(count > 0));

@@ -83,7 +83,15 @@ impl Check {
         let mut text = String::new();
         for rule in &rules {
             if self.verbose || !self.files.is_empty() && rule.error.is_none() {
-                _ = writeln!(text, "{}:{}: {}: {}", rule.place.file, rule.place.line, rule.name, name(rule.standing));
+                let idle = if self.verbose && !rule.has_fired { ", and not seen to fire" } else { "" };
+                _ = writeln!(
+                    text,
+                    "{}:{}: {}: {}{idle}",
+                    rule.place.file,
+                    rule.place.line,
+                    rule.name,
+                    name(rule.standing)
+                );
             }
             if let Some(warning) = &rule.warning {
                 _ = writeln!(text, "{}:{}: warning: `{}` {warning}", rule.place.file, rule.place.line, rule.name);

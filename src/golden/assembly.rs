@@ -110,3 +110,19 @@ fn read(word: &str, parts: &[String], names: &FxHashMap<String, (String, usize, 
         _ => format!("[{}]", parts.iter().zip(&known).map(part).collect::<Vec<_>>().join(", ")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::rename_registers;
+
+    #[test]
+    fn another_allocation_gives_the_same_text() {
+        let first =
+            "  s_load_dwordx2 s[0:1], s[4:5], 0x0\n  v_add_u32_e32 v0, s1, v0\n  global_store_dword v0, v0, s[0:1]\n";
+        let second =
+            "  s_load_dwordx2 s[8:9], s[4:5], 0x0\n  v_add_u32_e64 v7, s9, v0\n  global_store_dword v7, v7, s[8:9]\n";
+        let renamed =
+            "  s_load_dwordx2 %s0, s[4:5], 0x0\n  v_add_u32 %v1, %s0.1, v0\n  global_store_dword %v1, %v1, %s0\n";
+        assert_eq!([first, second].map(|body| rename_registers(body, "gfx900")), [renamed; 2]);
+    }
+}

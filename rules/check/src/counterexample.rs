@@ -36,11 +36,15 @@ fn show(value: &Bits, values: &Values) -> String {
 /// The headline, and a line for each fact.
 pub fn describe(variant: &Variant, instance: &Instance, claim: &Claim, values: &Values) -> (String, Vec<String>) {
     let mut lines = Vec::new();
-    for (id, value) in &claim.inputs {
-        let name = variant.legend.names.iter().rfind(|(_, slot)| instance.slot(0, *slot) == *id);
-        lines.extend(name.map(|(name, _)| format!("{name}: {} = {}", value.ty, show(value, values))));
+    for (name, slot) in &variant.legend.names[usize::from(variant.legend.names.len() > 1)..] {
+        let input = claim.inputs.iter().find(|(id, _)| instance.slot(0, *slot) == *id);
+        lines.extend(input.map(|(_, value)| format!("{name}: {} = {}", value.ty, show(value, values))));
     }
-    let flags = claim.flags.iter().filter(|(_, has)| values[has.index()] != 0).flat_map(|(flag, _)| flag.iter_names());
+    let flags = claim
+        .flags
+        .iter()
+        .filter(|((id, _), has)| *id == 0 && values[has.index()] != 0)
+        .flat_map(|((_, flag), _)| flag.iter_names());
     let flags: Vec<String> = flags.map(|(name, _)| name.to_lowercase()).collect();
     lines.extend((!flags.is_empty()).then(|| format!("the root has the flags {}", flags.join(" "))));
     let has_floats = instance.values.iter().any(|value| value.ty.is_float());

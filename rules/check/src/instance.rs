@@ -3,7 +3,7 @@
 
 use crate::typing::{can_build, operand_types, usual_types};
 use ranchero_ir::{Effect, Flags, Op, Type};
-use ranchero_rules::expression::{Expression, ExpressionId};
+use ranchero_rules::expression::{Expression, ExpressionId, Fact};
 use ranchero_rules::language::outline;
 use ranchero_rules::rule::{
     Build, Fields, Number, Outcome, Rule, SPREAD, Slot, Step, TypeFilter, TypeOf, helper_index,
@@ -100,6 +100,13 @@ impl Instance<'_> {
             TypeOf::Slot(slot) => self.values[self.slot(frame, slot)].ty,
             TypeOf::Dwords(_) => Type::VOID,
         }
+    }
+
+    pub fn asks(&self, fact: Fact) -> bool {
+        self.frames
+            .iter()
+            .flat_map(|frame| &frame.rule.expressions)
+            .any(|it| matches!(it, Expression::Fact(own, _) if *own == fact))
     }
 
     pub fn reads_mode(&self) -> bool {
@@ -306,6 +313,10 @@ impl<'l> Unfolder<'l> {
         }
         let types = if Self::is_instruction(op) {
             let signature = self.library.machine().signature(op).ok_or(Stop::HasEffect)?;
+            // The old value of its result is read from other lanes or kept in part.
+            if signature.has_optional_source && arity == signature.sources.len() {
+                return Err(Stop::HasEffect);
+            }
             let own = signature.results.first().ok_or(Stop::HasEffect)?.1;
             require(id == 0 || own.dword_count() == ty.dword_count())?;
             self.instance.values[id].ty = own;

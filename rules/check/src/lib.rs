@@ -12,9 +12,11 @@ mod sample;
 mod term;
 pub mod text;
 mod typing;
+mod witness;
 
 pub use prove::Solver;
 pub use typing::signatures;
+pub use witness::{Usefulness, usefulness};
 
 use claim::Claim;
 use instance::{Instance, Stop, helper_rules, unfold};
@@ -149,13 +151,18 @@ impl<'a> Checker<'a> {
     ) -> io::Result<Result<Verdict, Stop>> {
         let (mut verdict, mut is_unreached) = (Verdict::NeverApplies, false);
         let has_floats = instance.values.iter().any(|value| value.ty.is_float());
-        for mode in Target::of(library).modes() {
+        for mode in
+            Target::of(library).modes(instance.values.iter().any(|value| value.ty.element() == ranchero_ir::Type::F16))
+        {
             let claim = match Claim::new(library, instance, mode) {
                 Err(Stop::Impossible) => continue,
                 Err(stop) => return Ok(Err(stop)),
                 Ok(claim) => claim,
             };
-            let own = match self.standing(&claim)? {
+            let own = match self.standing(
+                &claim,
+                !instance.is_sample && finding.verdict.clone().max(verdict.clone()) < Verdict::Tested,
+            )? {
                 Standing::Empty => continue,
                 Standing::Unreached => {
                     is_unreached = true;
@@ -181,17 +188,19 @@ impl<'a> Checker<'a> {
         Ok(Ok(verdict))
     }
 
-    fn standing(&self, claim: &Claim) -> io::Result<Standing> {
-        let digest = claim.digest();
+    /// The solver is spared once the rule cannot be proved anyway.
+    fn standing(&self, claim: &Claim, wants_proof: bool) -> io::Result<Standing> {
+        let solver = self.solver.filter(|_| wants_proof);
+        let digest = claim.digest() ^ u128::from(solver.is_some());
         if let Some(known) = lock(&self.known).get(&digest) {
             return Ok(known.clone());
         }
-        if let (Some(solver), true) = (self.solver, self.audits)
+        if let (Some(solver), true) = (solver, self.audits)
             && let Some(script) = solver.disagrees(claim, &sample::any_values(claim, digest as u64))?
         {
             return Err(io::Error::other(format!("its meaning of an operation is not the simulator's in:\n{script}")));
         }
-        let standing = match (sample::test(claim), self.solver) {
+        let standing = match (sample::test(claim), solver) {
             (Tested::Failed(values), _) => return Ok(Standing::Failed(values)),
             (Tested::Exhausted, _) => Standing::Proved,
             (Tested::NeverApplied(true), _) => Standing::Empty,

@@ -112,10 +112,8 @@ pub fn test(claim: &Claim) -> Tested {
     let result = match () {
         _ if claim.applies == Term::FALSE => Ok(Tested::NeverApplied(true)),
         _ if bits <= EXHAUSTIVE_BITS && !is_settled => exhaust(&mut evaluator, bits),
-        _ if is_settled => {
-            explore(&mut evaluator, 1).map(|found| if let Tested::Held = found { Tested::Exhausted } else { found })
-        }
-        _ => explore(&mut evaluator, SAMPLES),
+        _ if is_settled => explore(&mut evaluator, 1).map(|_| Tested::Exhausted),
+        _ => explore(&mut evaluator, SAMPLES).map(|_| Tested::Held),
     };
     match result {
         Err(Tested::Failed(values)) => Tested::Failed(evaluator.shrink(values)),
@@ -143,7 +141,28 @@ fn exhaust(evaluator: &mut Evaluator, bits: u32) -> Result<Tested, Tested> {
     Ok(if has_applied { Tested::Exhausted } else { Tested::NeverApplied(true) })
 }
 
-fn explore(evaluator: &mut Evaluator, wanted: u32) -> Result<Tested, Tested> {
+/// A few inputs that meet the conditions, each with as little known about it as will do.
+pub fn examples(claim: &Claim) -> Vec<Values> {
+    let mut evaluator = Evaluator::new(claim);
+    let found = explore(&mut evaluator, 60).unwrap_or_default();
+    let example = |inputs: &Vec<u64>| {
+        evaluator.inputs.iter().zip(inputs).for_each(|(input, &bits)| evaluator.values[input.0] = bits.into());
+        for (index, width, _) in evaluator.inputs.clone().into_iter().filter(|input| input.2 == Role::Knowledge) {
+            for bit in 0..width {
+                let before = evaluator.values[index];
+                evaluator.values[index] &= !(1 << bit);
+                if !matches!(evaluator.run(), Ok(true)) {
+                    evaluator.values[index] = before;
+                }
+            }
+        }
+        evaluator.all_values()
+    };
+    found.iter().step_by(5).map(example).collect()
+}
+
+/// The inputs that met the conditions.
+fn explore(evaluator: &mut Evaluator, wanted: u32) -> Result<Vec<Vec<u64>>, Tested> {
     let is_needed = evaluator.claim.terms.reached(&evaluator.claim.roots());
     let constants = evaluator.claim.terms.nodes.iter().zip(is_needed).filter_map(|(node, is_needed)| match node {
         (Node::Constant(bits), 2..) if is_needed => Some(*bits as u64),
@@ -170,7 +189,7 @@ fn explore(evaluator: &mut Evaluator, wanted: u32) -> Result<Tested, Tested> {
             }
         }
     }
-    Ok(if found.is_empty() { Tested::NeverApplied(false) } else { Tested::Held })
+    if found.is_empty() { Err(Tested::NeverApplied(false)) } else { Ok(found) }
 }
 
 struct Source {

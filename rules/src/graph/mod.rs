@@ -167,6 +167,9 @@ impl<'a, 'l> Graph<'a, 'l> {
         // What `select` builds on the way is generic code, which `simplify` knows best.
         let phase = if self.phase == Phase::Fold { Phase::Fold } else { Phase::Simplify };
         let rules = self.session.rules(BucketId::new(phase, Some(op)));
+        if self.session.wants_shapes() {
+            self.session.note_shape(BucketId::new(phase, Some(op)), self.operand_ops(id));
+        }
         if rules.is_empty() || self.depth == MAX_DEPTH {
             return None;
         }

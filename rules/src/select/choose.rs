@@ -56,6 +56,9 @@ impl<'l> Selector<'_, 'l> {
             self.offer_plumbing(class, &mut best);
             let (operand_ops, base) = (self.graph.operand_ops(class), self.graph.slots.len());
             let candidates = self.graph.session.rules(BucketId::new(Phase::Select, Some(op)));
+            if self.graph.session.wants_shapes() {
+                self.graph.session.note_shape(BucketId::new(Phase::Select, Some(op)), operand_ops);
+            }
             for rule in candidates.iter().filter(|candidate| candidate.may_match(ty, operand_ops)).map(Candidate::rule)
             {
                 let is_allowed = match &rule.outcome {

@@ -3,7 +3,7 @@
 use super::Lowering;
 use super::bits::{Bits, Lane};
 use crate::instance::Stop;
-use crate::machine::Instruction;
+use crate::machine::{Instruction, Target};
 use crate::term::{Role, Term};
 use ranchero_ir::{Op, Type};
 use ranchero_rules::rule::{Code, CodeInst, CodeOperand, Slot};
@@ -75,7 +75,9 @@ impl Lowering<'_> {
     fn leaf(&mut self, code: &Code, slot: Slot, forms: Forms, wanted: Type) -> Result<Bits, Stop> {
         let id = self.instance.slot(0, slot);
         let value = self.value(id, 0)?;
-        let modifies = forms.iter().any(|form| self.kind(form) == FormKind::Modifier);
+        // R600 has modifiers only for `f32`.
+        let modifies =
+            !matches!(self.target, Target::R600) && forms.iter().any(|form| self.kind(form) == FormKind::Modifier);
         if modifies && value.ty.is_float() && wanted.is_float() && value.ty.element() != wanted.element() {
             let message =
                 format!("an operand of {} could get the modifiers of {wanted}; write it in `(lo ...)`", value.ty);

@@ -10,10 +10,10 @@ mod operations;
 use crate::instance::{Condition, Instance, Shape, Stop, ValueId};
 use crate::machine::Target;
 use crate::term::{Node, Role, Term, Terms, fraction_bits};
-use bits::Bits;
+use bits::{Bits, Lane};
 use operations::{Operation, Reading, flags_of};
 use ranchero_ir::{Flags, FloatMode, Op, Type};
-use ranchero_rules::expression::Arithmetic;
+use ranchero_rules::expression::{Arithmetic, Fact};
 use ranchero_rules::rule::{Number, Outcome, helper_index};
 use ranchero_rules::{Library, Phase};
 use rustc_hash::FxHashMap;
@@ -31,8 +31,12 @@ pub struct Claim {
     pub inputs: Vec<(ValueId, Bits)>,
     pub pattern: Bits,
     pub result: Bits,
-    /// The flags that the root may have besides those that the pattern names.
-    pub flags: Vec<(Flags, Term)>,
+    /// The flags that a matched value may have besides those that the pattern names.
+    pub flags: Vec<((ValueId, Flags), Term)>,
+    /// What the guards ask about each value.
+    pub unknowns: FxHashMap<(&'static str, ValueId), Term>,
+    /// The bits of every value that is no operation.
+    pub leaves: FxHashMap<ValueId, Bits>,
 }
 
 impl Claim {
@@ -100,10 +104,13 @@ impl Lowering<'_> {
             [Flags::AFN, Flags::ARCP].into_iter().for_each(|flag| _ = self.flag(0, flag));
         }
         self.values.retain(|&(id, _), _| !matches!(instance.values[id].shape, Shape::Operation { .. }));
-        let mut ways = Vec::new();
+        let (mut ways, given) = (Vec::new(), self.as_read(&result));
         for reading in 0..self.readings.len() {
             let pattern = self.value(0, reading)?;
             ways.push(self.terms.allows(&pattern, &result, rule.tolerance));
+            if pattern.lanes.iter().all(|lane| lane.is_computed == Term::TRUE) {
+                ways.push(self.terms.allows(&pattern, &given, rule.tolerance));
+            }
         }
         let pattern = self.value(0, 0)?;
         let is_open = |&id: &ValueId| matches!(instance.values[id].shape, Shape::Any | Shape::AnyConstant);
@@ -125,9 +132,22 @@ impl Lowering<'_> {
         let is_telling = [self.terms.not(is_poison), is_unequal, self.terms.constant(1, self.is_about_poison().into())];
         let is_telling = self.terms.any(&is_telling);
         self.conditions.push(is_telling);
-        let flags = self.flags.iter().filter(|entry| entry.0.0 == 0).map(|&((_, flag), has)| (flag, has)).collect();
+        let is_leaf = |id: ValueId| !matches!(instance.values[id].shape, Shape::Operation { .. });
+        let leaves =
+            self.values.into_iter().filter(|&((id, _), _)| is_leaf(id)).map(|((id, _), bits)| (id, bits)).collect();
+        let (flags, unknowns) = (self.flags, self.unknowns);
         let (applies, is_wrong) = (self.terms.all(&self.conditions), self.terms.not(is_right));
-        Ok(Claim { terms: self.terms, applies, is_wrong, is_unequal, inputs, pattern, result, flags })
+        Ok(Claim { terms: self.terms, applies, is_wrong, is_unequal, inputs, pattern, result, flags, unknowns, leaves })
+    }
+
+    /// R600 has no denormals: to all its arithmetic, one is a way to write zero. Only `canonicalize` must not give one.
+    fn as_read(&mut self, result: &Bits) -> Bits {
+        let is_strict = matches!(self.instance.values[0].shape, Shape::Operation { op: Op::CANONICALIZE, .. });
+        let (ty, mut read) = (result.ty, result.clone());
+        if matches!(self.target, Target::R600) && matches!(ty, Type::F32 | Type::F64) && !is_strict {
+            read.lanes[0].bits = self.terms.apply(Op::CANONICALIZE, ty, ty, &[result.lanes[0].bits]);
+        }
+        read
     }
 
     /// The pattern is poison whatever its inputs, as a division by zero is.
@@ -269,7 +289,13 @@ impl Lowering<'_> {
             _ => {
                 let lanes = (0..ty.lanes()).map(|_| {
                     let bits = self.terms.input(ty.element_bits(), Role::Value(ty.element()));
-                    self.terms.lane(bits)
+                    // Only arithmetic makes a NaN that is known to be canonical, so its payload is not fixed.
+                    let is_computed = if self.instance.asks(Fact::Canonical) {
+                        self.unknown("canonical", id, 1, Role::Knowledge)
+                    } else {
+                        Term::FALSE
+                    };
+                    Lane { is_computed, ..self.terms.lane(bits) }
                 });
                 Bits { ty, lanes: lanes.collect() }
             }

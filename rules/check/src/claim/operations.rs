@@ -162,11 +162,12 @@ impl Operation<'_> {
                 };
                 terms.select(is_fused, fused, unfused)
             }
-            Op::MINNUM | Op::MAXNUM if reading.is_quiet => {
-                let quiet = [args[0], args[1]].map(|arg| {
+            Op::MINNUM | Op::MAXNUM | Op::FMED3 if reading.is_quiet => {
+                let quiet = args.iter().map(|&arg| {
                     let (is_nan, nan) = (terms.is_class(ty, arg, class::NAN), terms.float(ty, f64::NAN));
                     terms.select(is_nan, nan, arg)
                 });
+                let quiet: Vec<Term> = quiet.collect();
                 terms.apply(op, ty, ty, &quiet)
             }
             Op::MINIMUM | Op::MAXIMUM => {

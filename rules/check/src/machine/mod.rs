@@ -37,11 +37,12 @@ impl Target {
     }
 
     /// The denormal modes that a function can have there.
-    pub(crate) fn modes(self) -> Vec<FloatMode> {
+    pub(crate) fn modes(self, has_halves: bool) -> Vec<FloatMode> {
         let mode = |(flush_f32, flush_f16_f64)| FloatMode { flush_f32, flush_f16_f64 };
         match self {
             Target::Gcn { .. } => [(false, false), (true, false), (false, true), (true, true)].map(mode).to_vec(),
-            Target::R600 => vec![mode((true, false))],
+            // It flushes doubles, but only converts halves.
+            Target::R600 => vec![mode((true, !has_halves))],
         }
     }
 

@@ -15,7 +15,7 @@ use solver::Answer;
 use std::io;
 
 /// In z3's units of work, of which it does a few million a second.
-const EFFORT: u64 = 12_000_000;
+const EFFORT: u64 = 8_000_000;
 /// A constant that the guards leave this few values is tried on each.
 const MAX_CASES: usize = 130;
 
@@ -111,7 +111,7 @@ impl Solver {
         Ok((cases.len() <= MAX_CASES && self.ask(&script, &[], EFFORT / 4)? == Answer::Impossible).then_some(cases))
     }
 
-    /// The operations on which the solver's meaning and the simulator's differ, for some sampled operands.
+    /// A script that shows it, if the solver cannot give the terms the values that the simulator gave them.
     pub(crate) fn disagrees(&self, claim: &Claim, values: &Values) -> io::Result<Option<String>> {
         let roots = claim.roots();
         let mut script = Script::new(&claim.terms, &roots, false).text;
