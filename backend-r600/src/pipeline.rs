@@ -25,20 +25,21 @@ macro_rules! on_function {
 
 /// A branch takes two clauses and a jump, in which time a few groups could have run.
 const SPECULATION: Speculation = Speculation { instructions: 12, selects: 6 };
-/// A longer indexed array is cheaper to reach through `AR` than by selects.
-const INDEXED_DWORDS: u32 = 4;
 
+/// Promotion and inference are required here, since a pointer must be traced to its buffer or its address space.
 const TABLE: &[Pass<Unit>] = &[
     Pass::required("inline-calls", Form::Source, prepare::inline_calls),
     Pass::required("expand-memory-intrinsics", Form::Source, on_function!(limits legalize::expand_memory_intrinsics)),
-    Pass::optional("promote-stack-slots", Form::Source, on_function!(improve::promote_stack_slots, INDEXED_DWORDS)),
-    Pass::optional("infer-address-spaces", Form::Source, on_function!(improve::infer_address_spaces)),
+    Pass::required("promote-stack-slots", Form::Source, on_function!(prepare::promote_private_memory)),
+    Pass::required("infer-address-spaces", Form::Source, on_function!(improve::infer_address_spaces)),
+    Pass::required("check-casts", Form::Source, |unit| prepare::check_casts(&mut unit.func, unit.processor)),
     Pass::required("lower-switches", Form::Source, on_function!(ok legalize::lower_switches)),
     Pass::optional(
         "tidy-control-flow",
         Form::Source,
         on_function!(ok improve::simplify_control_flow, Speculation::NONE),
     ),
+    Pass::optional("unify-inputs", Form::Source, on_function!(ok improve::unify_inputs)),
     Pass::optional("describe-accesses", Form::Source, on_function!(ok improve::describe_accesses)),
     Pass::required("make-reducible", Form::Source, on_function!(ok legalize::make_reducible)),
     Pass::required("lower-image-attributes", Form::Source, |unit| {
@@ -61,6 +62,7 @@ const TABLE: &[Pass<Unit>] = &[
     Pass::required("split-accesses", Form::Source, on_function!(limits legalize::split_accesses)),
     Pass::required("scalarize-vectors", Form::Source, on_function!(limits legalize::scalarize_vectors)),
     Pass::required("promote-integers", Form::Source, on_function!(limits legalize::promote_integers)),
+    Pass::required("expand-float-remainder", Form::Source, on_function!(legalize::expand_float_remainder)),
     Pass::required("expand-wide-arithmetic", Form::Source, on_function!(limits legalize::expand_wide_arithmetic)),
     Pass::required("split-integers", Form::Legal, on_function!(limits legalize::split_integers)),
     Pass::required("read-constant-buffers", Form::Legal, on_function!(prepare::read_constant_buffers)),
@@ -74,6 +76,8 @@ const TABLE: &[Pass<Unit>] = &[
         improve::merge_accesses(&mut unit.func, &Limits(unit.processor), limits);
         Ok(())
     }),
+    Pass::optional("step-addresses", Form::Legal, on_function!(ok improve::step_addresses, None)),
+    Pass::optional("chain-products", Form::Legal, on_function!(improve::chain_products)),
     Pass::required("index-private-arrays", Form::Legal, |unit| {
         prepare::index_private_arrays(&mut unit.func, &unit.frame)
     }),

@@ -9,6 +9,8 @@ pub mod harness;
 mod incremental;
 mod library;
 mod modules;
+mod r600;
+mod r600_control_flow;
 mod r600_floats;
 mod r600_shaders;
 mod registers;

@@ -11,15 +11,15 @@ pub fn find_live_outs(mir: &mut Mir) {
     if mir.blocks.len() == 1 {
         return;
     }
-    let mut homes = vec![Block::new(0); mir.regs.len()];
+    let mut homes = vec![None::<Block>; mir.regs.len()];
     let mut uses = Vec::new();
     for (block, data) in &mut mir.blocks {
         for inst in &data.insts {
-            let comes_from_outside = |&reg: &Reg| homes[reg.index()] != block && Some(reg) != mir.label;
+            let comes_from_outside = |&reg: &Reg| homes[reg.index()] != Some(block) && Some(reg) != mir.label;
             uses.extend(inst.read().filter(comes_from_outside).map(|reg| (reg, block)));
-            inst.written().for_each(|reg| homes[reg.index()] = block);
+            inst.written().for_each(|reg| homes[reg.index()] = Some(block));
         }
-        data.live_out.extend(mir.label.filter(|label| homes[label.index()] == block));
+        data.live_out.extend(mir.label.filter(|label| homes[label.index()] == Some(block)));
     }
     uses.sort_unstable();
     uses.dedup();
@@ -32,7 +32,7 @@ pub fn find_live_outs(mir: &mut Mir) {
                 let live_out = &mut mir.blocks[predecessor].live_out;
                 if live_out.last() != Some(&reg) {
                     live_out.push(reg);
-                    if predecessor != homes[reg.index()] && !mir.regs[reg].is_phi_input {
+                    if Some(predecessor) != homes[reg.index()] && !mir.regs[reg].is_phi_input {
                         pending.push(predecessor);
                     }
                 }

@@ -4,14 +4,14 @@
 use ranchero_r600_isa::{AluClause, Control, Opcode, OpcodeFlags, Predicate, Program};
 
 /// The most groups that every wave runs through, rather than jump over.
-const MAX_PREDICATED_GROUPS: usize = 4;
+const MAX_PREDICATED_GROUPS: usize = 6;
 const MAX_POP_COUNT: u8 = 7;
 
 enum Open {
-    /// The places of its `JUMP` and its `ELSE`.
+    /// The places of its `JUMP` and its `ELSE`, and the jumps that land on the latter.
     If {
         jump: usize,
-        otherwise: Option<usize>,
+        otherwise: Option<(usize, Vec<usize>)>,
     },
     Loop {
         start: usize,
@@ -79,18 +79,19 @@ impl ControlWriter {
     }
 
     pub fn begin_else(&mut self) {
+        let landing = std::mem::take(&mut self.landing);
         let place = self.push(Control::flow(Opcode::ELSE, 0, 1));
         if let Some(Open::If { jump, otherwise }) = self.open.last_mut() {
             self.control[*jump] = Control::flow(Opcode::JUMP, place as u32, 0);
-            *otherwise = Some(place);
+            *otherwise = Some((place, landing));
         }
     }
 
     pub fn end_if(&mut self) {
         let Some(Open::If { jump, mut otherwise }) = self.open.pop() else { return };
-        if otherwise == Some(self.control.len() - 1) {
+        if let Some((_, landing)) = otherwise.take_if(|(place, _)| *place + 1 == self.control.len()) {
             self.control.pop();
-            (self.control[jump], otherwise) = (Control::flow(Opcode::JUMP, 0, 1), None);
+            (self.control[jump], self.landing) = (Control::flow(Opcode::JUMP, 0, 1), landing);
         }
         if self.try_predicate(jump) {
             return;
@@ -104,7 +105,7 @@ impl ControlWriter {
         } else {
             self.push(Control::flow(Opcode::POP, self.control.len() as u32 + 1, 1));
         }
-        let last = otherwise.unwrap_or(jump);
+        let last = otherwise.map_or(jump, |(place, _)| place);
         self.set_target(last, self.control.len());
         self.landing.push(last);
     }

@@ -13,13 +13,15 @@ use crate::select::{Pseudo, Selected};
 use crate::structure::Step;
 use cranelift_entity::{EntityRef, SecondaryMap, packed_option::PackedOption};
 use memory::Writes;
-use ranchero_ir::{Block, Error, Function, Op, Result, Value};
+use ranchero_ir::{Block, Error, Function, Op, Result, Type, Value};
 use ranchero_r600_isa::{self as isa, Channel, Opcode, Processor};
 use smallvec::SmallVec;
 
 /// Where the hardware puts the work-item's number in its group, and the group's.
 const WORKITEM_GPR: u8 = 0;
 const WORKGROUP_GPR: u8 = 1;
+/// For how many instructions a constant stays in its register in the hope of another use.
+const REUSE_DISTANCE: usize = 64;
 
 struct Lowerer<'a> {
     func: &'a Function,
@@ -35,6 +37,8 @@ struct Lowerer<'a> {
     /// The first of the consecutive registers through which each phi gets its operands.
     phi_inputs: SecondaryMap<Value, PackedOption<Reg>>,
     inputs: Vec<[Option<Reg>; 4]>,
+    /// The constants that this block has put in registers, and where each was last used.
+    recent_constants: SmallVec<[(Operand, Reg, usize); 4]>,
     writes: Writes,
     /// Fetched pairs go to XY and ZW in turn.
     uses_upper_pair: bool,
@@ -54,6 +58,7 @@ pub fn lower(unit: &Unit) -> Result<Mir> {
         used_dwords: used_dwords(func),
         phi_inputs: SecondaryMap::new(),
         inputs: Vec::new(),
+        recent_constants: SmallVec::new(),
         writes: Writes::of(func),
         uses_upper_pair: false,
         dot_products: 0,
@@ -96,6 +101,7 @@ fn used_dwords(func: &Function) -> SecondaryMap<Value, u8> {
 
 impl Lowerer<'_> {
     fn end_block(&mut self, loop_depth: u32) -> Block {
+        self.recent_constants.clear();
         let insts = std::mem::take(&mut self.insts);
         let block = self.mir.blocks.push(BlockData { insts, loop_depth, ..BlockData::default() });
         self.mir.steps.push(Step::Code(block));
@@ -219,7 +225,18 @@ impl Lowerer<'_> {
     }
 
     fn in_register(&mut self, operand: Operand) -> Reg {
-        if let Operand::Reg(reg) = operand { reg } else { self.copied(operand, None) }
+        if let Operand::Reg(reg) = operand {
+            return reg;
+        }
+        let now = self.insts.len();
+        self.recent_constants.retain(|&mut (.., used)| used + REUSE_DISTANCE > now);
+        if let Some((_, reg, used)) = self.recent_constants.iter_mut().find(|(other, ..)| *other == operand) {
+            *used = now;
+            return *reg;
+        }
+        let reg = self.copied(operand, None);
+        self.recent_constants.push((operand, reg, now));
+        reg
     }
 
     fn phi_input(&mut self, phi: Value, lane: u32) -> Reg {
@@ -248,7 +265,8 @@ impl Lowerer<'_> {
             for lane in 0..func[phi].ty.dword_count() {
                 let input = self.phi_input(phi, lane);
                 self.insts.push(match func[operand].op {
-                    Op::UNDEF => Inst::new(Opcode::NOP, Kind::Undefine, Some(input), &[]),
+                    // A mask must be all ones or all zeros.
+                    Op::UNDEF if func[phi].ty != Type::I1 => Inst::new(Opcode::NOP, Kind::Undefine, Some(input), &[]),
                     _ => Inst::copy(input, self.dword(operand, lane)),
                 });
             }

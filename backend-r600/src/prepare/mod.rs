@@ -1,13 +1,15 @@
 //! The passes that take a function from the Source form to the Legal one, where they are R600's own.
 
+mod check_casts;
 mod limits;
 mod locate_constants;
 mod private_memory;
 mod read_constant_buffers;
 
+pub use check_casts::check_casts;
 pub use limits::Limits;
 pub use locate_constants::locate_constants;
-pub use private_memory::{Array, Frame, MAX_SCRATCH_ROWS, index_private_arrays, lay_out_frame};
+pub use private_memory::{Array, Frame, MAX_SCRATCH_ROWS, index_private_arrays, lay_out_frame, promote_private_memory};
 pub use read_constant_buffers::read_constant_buffers;
 
 use crate::Unit;

@@ -8,10 +8,13 @@ use ranchero_ir::{
     Type, Value,
 };
 use ranchero_passes::analysis::origins::{Origin, origins};
+use ranchero_passes::improve::promote_stack_slots;
 use ranchero_r600_isa::Channel;
 
 /// The rows that a scratch instruction can address.
 pub const MAX_SCRATCH_ROWS: u32 = 4096;
+/// A longer indexed array is cheaper to reach through `AR` than by selects.
+const MAX_SELECTED_DWORDS: u32 = 4;
 /// Arrays begin after the registers that the hardware fills.
 const KERNEL_INPUTS: u32 = 2;
 
@@ -45,6 +48,13 @@ impl Frame {
 
 fn is_private(func: &Function, value: Value) -> bool {
     func[value].op.has_access() && func.access(value).space == AddressSpace::PRIVATE
+}
+
+/// Nothing else can see a lane's registers, so a volatile access to them is as good as a plain one.
+pub fn promote_private_memory(func: &mut Function) -> Result<()> {
+    let private = func.accesses.values_mut().filter(|access| access.space == AddressSpace::PRIVATE);
+    private.for_each(|access| access.flags.remove(AccessFlags::VOLATILE));
+    promote_stack_slots(func, MAX_SELECTED_DWORDS)
 }
 
 /// Replaces the addresses of stack slots by numbers, and makes each private access name its array.

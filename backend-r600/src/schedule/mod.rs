@@ -19,10 +19,10 @@ use ranchero_r600_isa::{self as isa, Channel, Locks, Processor};
 const CANDIDATES: usize = 16;
 const WINDOW_WORDS: usize = 32;
 /// How many dwords may be live beyond the peak of the unscheduled code, and the least limit.
-const SPARE_DWORDS: u32 = 2;
-const MIN_LIMIT: u32 = 8;
+const SPARE_DWORDS: u32 = 6;
+const MIN_LIMIT: u32 = 20;
 /// How many more a fetch may take to join a clause.
-const SPARE_FETCHED_DWORDS: u32 = 4;
+const SPARE_FETCHED_DWORDS: u32 = 8;
 /// An instruction this near to the oldest may issue even if it could wait.
 const REACH: u32 = 32;
 
