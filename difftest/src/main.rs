@@ -39,6 +39,9 @@ struct Arguments {
     /// How many failures of each kind to reduce and write
     #[arg(long, default_value_t = 2)]
     keep: usize,
+    /// How long to spend on reducing each
+    #[arg(long, default_value_t = 30)]
+    reduce_seconds: u64,
     /// Where to write them
     #[arg(long, default_value = "target/difftest")]
     out_dir: PathBuf,
@@ -60,7 +63,9 @@ impl Arguments {
     }
 
     fn keep_failure(&self, seed: u64, mut trial: Trial, kind: &str) -> std::io::Result<()> {
-        let fails = |trial: &Trial| trial.judge(self.llc.as_deref()).kind().as_deref() == Some(kind);
+        let start = Instant::now();
+        let has_time = || start.elapsed().as_secs() < self.reduce_seconds;
+        let fails = |trial: &Trial| has_time() && trial.judge(self.llc.as_deref()).kind().as_deref() == Some(kind);
         let simplifications: [fn(&mut Trial); 4] = [
             |trial| trial.options.skipped_passes.clear(),
             |trial| trial.options.max_vgprs = None,

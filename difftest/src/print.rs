@@ -93,15 +93,16 @@ impl Program {
             ("amdgcn.workitem.id", "amdgcn.workgroup.id")
         };
         let (size, results, stride) = (self.group_size, self.results_offset(), self.result_bytes);
+        let place = if size == 1 { "0" } else { "%item" };
         format!(
             "%frame = alloca [{REGION_BYTES} x i8], align 16, addrspace(5)
 %words = alloca [8 x i32], align 4, addrspace(5)
 %item = call i32 @llvm.{item}.x()
 %group = call i32 @llvm.{group}.x()
 %first = mul nuw nsw i32 %group, {size}
-%id = add nuw nsw i32 %first, %item
+%id = add nuw nsw i32 %first, {place}
 %own = getelementptr inbounds [{REGION_BYTES} x i8], ptr addrspace(1) %out, i32 %id, i32 {REGION_BYTES}
-%local = getelementptr inbounds [{REGION_BYTES} x i8], ptr addrspace(3) @shared, i32 %item
+%local = getelementptr inbounds [{REGION_BYTES} x i8], ptr addrspace(3) @shared, i32 {place}
 %rows = getelementptr inbounds i8, ptr addrspace(1) %out, i32 {results}
 %results = getelementptr inbounds [{stride} x i8], ptr addrspace(1) %rows, i32 %id"
         )

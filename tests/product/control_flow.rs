@@ -306,5 +306,6 @@ fn a_pixel_shader_leaves_whole_quad_mode_and_kills_for_good() {
         s_mov_b64 exec, s[16:17]
         s_and_b64 exec, exec, s[14:15]
         s_and_b64 exec, exec, s[12:13]
-    "#]].assert_eq(&masks.map(|line| line.trim().to_owned() + "\n").collect::<String>());
+    "#]]
+    .assert_eq(&masks.map(|line| line.trim().to_owned() + "\n").collect::<String>());
 }

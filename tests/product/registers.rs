@@ -62,7 +62,8 @@ fn sgprs_spill_to_lanes() {
 #[test]
 fn both_files_spill_at_once() {
     check_lanes(GCN, SINK, &many_values(&[(70, "%id"), (130, "%n")]), |id| {
-many_values_result(70, id, id).wrapping_add(many_values_result(130, 5, 0))});
+        many_values_result(70, id, id).wrapping_add(many_values_result(130, 5, 0))
+    });
 }
 
 #[test]

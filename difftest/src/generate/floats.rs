@@ -93,7 +93,7 @@ impl Generator {
     }
 
     fn float_conversion(&mut self, ty: Type, depth: u32) -> Option<Expr> {
-        let from = self.sibling(ty, |other| other != ty.element())?;
+        let from = self.sibling(ty, |other| other.is_int() || other.bits() != ty.element_bits())?;
         let op = match from.is_int() {
             true => self.pick(&["uitofp", "sitofp"]),
             false if from.bits() > ty.bits() => "fptrunc",

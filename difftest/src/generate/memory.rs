@@ -197,7 +197,9 @@ impl Generator {
         let integer =
             ["xchg", "add", "sub", "and", "nand", "or", "xor", "max", "min", "umax", "umin", "uinc_wrap", "udec_wrap"];
         let operation = match self.random.u8(..8) {
-            _ if ty.is_float() => format!("atomicrmw xchg {pointer}, &2 {ordering}"),
+            _ if ty.is_float() => {
+                format!("atomicrmw {} {pointer}, &2 {ordering}", self.pick(&["xchg", "fadd", "fsub"]))
+            }
             0 => format!("load atomic {name}, {pointer} acquire, align {}", ty.bytes()),
             1 => format!("cmpxchg {pointer}, &2, &3 {ordering} monotonic\nextractvalue {{ {name}, i1 }} #3, 0"),
             2 => format!(

@@ -21,6 +21,7 @@ pub enum Feature {
     OddIntegers,
     Floats,
     Halves,
+    BrainFloats,
     Doubles,
     Vectors,
     Division,
@@ -38,6 +39,8 @@ pub enum Feature {
     LaneMoves,
     Calls,
     Pressure,
+    /// Groups of one work-item, so that the addresses of its regions are uniform.
+    Solitude,
 }
 
 /// How widely a value is the same.
@@ -92,7 +95,9 @@ pub fn generate(seed: u64, is_r600: bool, left_out: &[Feature]) -> Program {
     let unavailable: &[Feature] = if is_r600 { &[Doubles, FlatMemory, CrossLane] } else { &[] };
     let share = random.u32(20..75);
     let mut features = <Feature as clap::ValueEnum>::value_variants().to_vec();
-    features.retain(|&feature| random.u32(..100) < if feature == Pressure { 8 } else { share });
+    features.retain(|&feature| {
+        random.u32(..100) < if matches!(feature, Pressure | Solitude | BrainFloats) { 12 } else { share }
+    });
     features.retain(|feature| !left_out.contains(feature) && !unavailable.contains(feature));
     let sizes: &[u32] =
         if features.contains(&CrossLane) { &[5, 20, 64, 64, 64, 70] } else { &[3, 4, 5, 6, 7, 8, 9, 12, 17, 35, 66] };
@@ -100,8 +105,8 @@ pub fn generate(seed: u64, is_r600: bool, left_out: &[Feature]) -> Program {
         functions: Vec::new(),
         is_r600,
         flushes_denormals: is_r600 || random.u8(..4) == 0,
-        group_size: sizes[random.usize(..sizes.len())],
-        group_count: 1 + u32::from(random.u8(..6) == 0),
+        group_size: if features.contains(&Solitude) { 1 } else { sizes[random.usize(..sizes.len())] },
+        group_count: 1 + u32::from(random.u8(..6) == 0 || features.contains(&Solitude)),
         result_bytes: 0,
         input: Vec::new(),
         table: (0..256).map(|_| random.u8(..)).collect(),
@@ -116,7 +121,11 @@ pub fn generate(seed: u64, is_r600: bool, left_out: &[Feature]) -> Program {
     let callees = if generator.has(Calls) { generator.random.u32(1..4) } else { 0 };
     for index in 0..=callees {
         generator.is_kernel = index == callees;
-        generator.place = Place { is_converged: generator.is_kernel, is_structured: generator.is_kernel, ..place };
+        generator.place = Place {
+            is_converged: generator.is_kernel,
+            is_structured: generator.is_kernel || generator.has(CrossLane),
+            ..place
+        };
         let function = generator.function();
         generator.program.functions.push(function);
     }
@@ -144,6 +153,7 @@ impl Generator {
             (Feature::OddIntegers, vec![self.pick(&odd), self.pick(&odd)]),
             (Feature::Floats, vec![Type::F32, Type::F32]),
             (Feature::Halves, vec![Type::F16, Type::F16]),
+            (Feature::BrainFloats, if self.program.flushes_denormals { Vec::new() } else { vec![Type::BF16; 2] }),
             (Feature::Doubles, vec![Type::F64]),
         ];
         let chosen = groups.into_iter().filter(|(feature, _)| self.has(*feature)).flat_map(|(_, types)| types);

@@ -191,6 +191,9 @@ impl Generator {
     pub(super) fn call(&mut self, ty: Type) -> Option<Expr> {
         let count = self.program.functions.len();
         let index = (count > 0 && self.sameness == Sameness::Any).then(|| self.random.usize(..count))?;
+        if self.has(Feature::CrossLane) && !self.place.is_structured {
+            return None;
+        }
         let callee = &self.program.functions[index];
         let result = callee.result.map_or(Type::VOID, |result| callee.variables[result]);
         if (ty != Type::VOID && ty != result) || callee.parameter_count > 35 || self.place.loop_depth > 1 {

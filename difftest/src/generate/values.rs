@@ -11,6 +11,7 @@ pub fn splat(ty: Type, bits: u128) -> String {
     let element = ty.element();
     let text = match element {
         Type::F16 => format!("0xH{bits:04X}"),
+        Type::BF16 => format!("0xR{bits:04X}"),
         _ if element.is_float() => format!("0x{:016X}", to_f64(element, bits as u64).to_bits()),
         _ => ((bits << (128 - element.bits())) as i128 >> (128 - element.bits())).to_string(),
     };

@@ -2,7 +2,7 @@
 
 use super::scalar::{is_nan, mask, signed};
 use super::{Cell, Frame, Result, undefined};
-use ranchero_ir::{AtomicOp, Op, Type, Value};
+use ranchero_ir::{AtomicOp, FloatMode, Op, Type, Value, meaning};
 
 const OFFSET_BITS: u32 = 21;
 
@@ -62,7 +62,7 @@ impl Memory {
             }
             Op::ATOMIC if access.atomic_op == AtomicOp::Exchange => arg(1)[0],
             Op::ATOMIC => {
-                old[0].zip(arg(1)[0]).and_then(|(old, operand)| combine(access.atomic_op, old, operand, inst.ty.bits()))
+                old[0].zip(arg(1)[0]).and_then(|(old, operand)| combine(access.atomic_op, old, operand, inst.ty))
             }
             op => return undefined(format!("the interpreter has no `{}`", op.name())),
         };
@@ -71,7 +71,8 @@ impl Memory {
     }
 }
 
-fn combine(op: AtomicOp, old: u128, operand: u128, bits: u32) -> Cell {
+fn combine(op: AtomicOp, old: u128, operand: u128, ty: Type) -> Cell {
+    let bits = ty.bits();
     let is_less = signed(old, bits) < signed(operand, bits);
     let new = match op {
         AtomicOp::Add => old.wrapping_add(operand),
@@ -89,6 +90,10 @@ fn combine(op: AtomicOp, old: u128, operand: u128, bits: u32) -> Cell {
         AtomicOp::Increment => old + 1,
         AtomicOp::Decrement if old == 0 || old > operand => operand,
         AtomicOp::Decrement => old - 1,
+        AtomicOp::FAdd | AtomicOp::FSub => {
+            let op = if op == AtomicOp::FAdd { Op::FADD } else { Op::FSUB };
+            meaning::evaluate(op, ty, ty, &[old as u64, operand as u64], FloatMode::default())?.into()
+        }
         _ => return None,
     };
     Some(new & mask(bits))

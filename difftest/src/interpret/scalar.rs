@@ -122,6 +122,7 @@ fn on_wide_integers(op: Op, ty: Type, bits: u32, [a, b, c]: [u128; 3]) -> Cell {
         Op::SLE => (signed_a <= signed_b).into(),
         Op::TRUNC | Op::ZEXT => a,
         Op::SEXT => signed_a as u128,
+        Op::UITOFP | Op::SITOFP if ty == Type::BF16 => return None,
         Op::UITOFP => from_f64(ty, if ty == Type::F32 { (a as f32).into() } else { a as f64 }).into(),
         Op::SITOFP => from_f64(ty, if ty == Type::F32 { (signed_a as f32).into() } else { signed_a as f64 }).into(),
         _ => return None,
@@ -146,8 +147,10 @@ fn on_floats(inst: &Inst, operand: Type, args: [u64; 3], mode: FloatMode) -> Cel
 fn exact(op: Op, ty: Type, operand: Type, args: [u64; 3]) -> Cell {
     let [a, b, c] = args.map(|bits| to_f64(operand, bits));
     let shared = |op: Op, args: &[u64]| meaning::evaluate(op, ty, operand, args, FloatMode::default());
-    let fraction_bits =
-        [(Type::F16, 10), (Type::F32, 23)].iter().find(|(other, _)| *other == operand).map_or(52, |row| row.1);
+    let fraction_bits = [(Type::BF16, 7), (Type::F16, 10), (Type::F32, 23)]
+        .iter()
+        .find(|(other, _)| *other == operand)
+        .map_or(52, |row| row.1);
     let is_signalling = |bits: u64| is_nan(operand, bits.into()) && bits >> (fraction_bits - 1) & 1 == 0;
     let value = match op {
         Op::COPYSIGN if b.is_nan() => return None,

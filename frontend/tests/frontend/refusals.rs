@@ -150,6 +150,7 @@ fn atomics_and_calls() {
         call void (i32) %p(float %x)
         call void (...) %p(i32 1)
         call void asm "", "=v"()
+        call void %p() syncscope("agent") acquire
         store ptr @llvm.trap, ptr %p"#,
         expect![[r#"
             at `load atomic`: an atomic load needs `atomic`, an alignment, and an ordering other than `release` or `acq_rel`
@@ -167,6 +168,7 @@ fn atomics_and_calls() {
             at `%x)`: expected `i32`, but this has the type `float`
             at `%p(i32 1)`: calls with a variable number of arguments are not supported
             at `asm "", "=v"`: the constraints name 1 outputs and 0 inputs, which the call does not have
+            at `acquire`: `acquire` is no attribute of a call
             at `@llvm.trap,`: `@llvm.trap` has no address
         "#]],
     );
