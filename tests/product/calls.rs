@@ -1,7 +1,7 @@
 //! The calling convention, the stack, and inline assembly.
 
 use crate::control_flow::check_lanes;
-use crate::harness::{GCN, check_code, check_error};
+use crate::harness::{GCN, check_code, check_error, compile, options};
 use expect_test::expect;
 
 #[test]
@@ -166,4 +166,30 @@ fn sixteen_sgprs_from_one_load_survive_a_call() {
         %index = and i32 %id, 15
         %result = extractelement <16 x i32> %all, i32 %index";
     check_lanes(GCN, prelude, body, |id| id % 16);
+}
+
+#[test]
+fn private_functions_save_nothing_and_their_callers_keep_clear() {
+    let callees = "define internal i32 @leaf(i32 %x, i32 %y) noinline {
+          %p = mul i32 %x, %y
+          %r = udiv i32 %p, %y
+          ret i32 %r
+        }
+        define internal i32 @middle(i32 %x, i32 %y) noinline {
+          %a = call i32 @leaf(i32 %x, i32 %y)
+          %b = call i32 @leaf(i32 %y, i32 7)
+          %sum = add i32 %a, %b
+          %r = add i32 %sum, %x
+          ret i32 %r
+        }";
+    let body = "%given = call i32 @middle(i32 %id, i32 %n)\n%more = add i32 %given, %n\n%result = add i32 %more, %id";
+    check_lanes(GCN, callees, body, |id| 3 * id + 10);
+    let kernel = "define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+          %id = call i32 @llvm.amdgcn.workitem.id.x()
+          %given = call i32 @middle(i32 %id, i32 %id)
+          %result = add i32 %given, %id
+          store i32 %result, ptr addrspace(1) %out
+          ret void
+        }";
+    assert!(compile(&format!("{callees}\n{kernel}"), &options("gfx900")).kernels[0].vgprs < 16);
 }

@@ -10,6 +10,8 @@ pub const RETURN_ADDRESS: Regs = Regs::new(30, 2);
 /// These two count the bytes of all lanes.
 pub const STACK_POINTER: Regs = Regs::new(32, 1);
 pub const FRAME_POINTER: Regs = Regs::new(33, 1);
+/// The numbered SGPRs of any generation.
+pub const SGPR_COUNT: u32 = 104;
 pub const LANE_SHIFT: u32 = 6;
 pub const STACK_ALIGNMENT: u32 = 16;
 /// Ten bits for each dimension.
@@ -31,9 +33,21 @@ pub fn callee_saved(convention: CallingConvention, file: File) -> RegisterSet {
     let range = RegisterSet::range;
     match (file, convention) {
         (File::Vector, _) => RegisterSet::striped(0xff00) & range(40..256),
-        (File::Scalar, CallingConvention::Graphics) => range(4..32) | range(64..104),
-        (File::Scalar, _) => range(30..32) | (RegisterSet::striped(0x00ff) & range(34..104)),
+        (File::Scalar, CallingConvention::Graphics) => range(4..32) | range(64..SGPR_COUNT),
+        (File::Scalar, _) => range(30..32) | (RegisterSet::striped(0x00ff) & range(34..SGPR_COUNT)),
     }
+}
+
+/// The VGPRs that a private function leaves to its callers, as far as it can.
+pub const CALLERS_VGPRS: u32 = 8;
+
+/// A function whose callers know what it overwrites keeps only its return address, and the last VGPRs of its budget.
+pub fn privately_saved(file: File, vgpr_budget: u32) -> RegisterSet {
+    RegisterSet::range(if file == File::Scalar {
+        RETURN_ADDRESS.units()
+    } else {
+        vgpr_budget - CALLERS_VGPRS..vgpr_budget
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! A function's private memory: incoming stack arguments, its own variables, spills and saved registers, in
 //! that order.
 
-use super::convention::{self, FRAME_POINTER, SCRATCH_RESOURCE, STACK_POINTER};
+use super::convention::{FRAME_POINTER, SCRATCH_RESOURCE, STACK_POINTER};
 use super::mir::{File, Inst, Kind, Operand, Program, Regs, Traits};
 use super::register_set::RegisterSet;
 use ranchero_gcn_isa::{Field, Modifiers, Opcode};
@@ -16,8 +16,11 @@ pub struct Frame {
     pub convention: CallingConvention,
     /// For one lane.
     pub bytes: u32,
-    /// The conventions of the functions that it calls.
-    pub callee_conventions: Vec<CallingConvention>,
+    /// For each file: what it must leave as it found it, and what its calls may overwrite.
+    pub callee_saved: [RegisterSet; 2],
+    pub clobbered_by_calls: [RegisterSet; 2],
+    /// Its callers are told which registers it overwrites.
+    pub is_private: bool,
     /// It calls or allocates, so the stack pointer is above the frame.
     pub moves_stack: bool,
     pub uses_scratch: bool,
@@ -49,8 +52,7 @@ impl Frame {
 
     /// All registers, if there are no calls.
     pub fn kept_by_calls(&self, file: File) -> RegisterSet {
-        let kept = self.callee_conventions.iter().map(|&callee| convention::callee_saved(callee, file));
-        kept.fold(!RegisterSet::EMPTY, |all, kept| all & kept)
+        !self.clobbered_by_calls[file as usize]
     }
 
     /// The frame's start, as the scalar offset of a buffer instruction.

@@ -97,7 +97,7 @@ impl Scan<'_> {
     #[inline]
     fn visit(&mut self, inst: &Inst, point: u32, block: u32, block_start: u32) {
         // The sources of such an instruction stay live while it writes.
-        let end = point + u32::from(inst.traits.contains(Traits::EARLY_CLOBBER));
+        let end = point + u32::from(inst.traits.intersects(Traits::EARLY_CLOBBER | Traits::ENDS_CLAUSE));
         for regs in inst.uses() {
             if self.in_flight[regs.first as usize].1 > block_start {
                 self.land(regs.first, point);

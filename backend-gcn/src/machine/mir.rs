@@ -166,6 +166,8 @@ bitflags::bitflags! {
         const FENCE = 1 << 5;
         /// Stores or loads a spill slot, which nothing else reaches.
         const SPILL = 1 << 6;
+        /// The last of a run of loads. Its further sources are their addresses, which its result must not overwrite.
+        const ENDS_CLAUSE = 1 << 7;
     }
 }
 

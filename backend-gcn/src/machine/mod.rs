@@ -28,17 +28,20 @@ pub const PASSES: &[Pass<Unit>] = &[
     }),
     Pass::optional("schedule", Form::Machine, |unit| {
         let (liveness, budget) = (unit.machine.take_liveness(), Budget::new(unit));
-        let has_changed =
-            schedule::run(&mut unit.machine.program, &liveness, &unit.func, &unit.target.processor, budget);
-        unit.machine.liveness = (!has_changed).then_some(liveness);
+        let scheduled =
+            schedule::run(&mut unit.machine.program, &liveness, &unit.func, &unit.target.processor, budget, 0);
+        unit.machine.liveness = (!scheduled.has_changed).then_some(liveness);
+        unit.machine.ceiling = Some(scheduled.ceiling);
         Ok(())
     }),
     Pass::required("allocate-registers", Form::Machine, |unit| {
-        let (liveness, budget) = (unit.machine.take_liveness(), Budget::new(unit));
-        let schedule = |program: &mut _, liveness: &_| {
-            unit.options.optimize && schedule::run(program, liveness, &unit.func, &unit.target.processor, budget)
+        let (liveness, budget, ceiling) = (unit.machine.take_liveness(), Budget::new(unit), unit.machine.ceiling);
+        let schedule_again = |program: &mut mir::Program, spare| {
+            schedule::release_addresses(program);
+            let liveness = Liveness::new(program);
+            schedule::run(program, &liveness, &unit.func, &unit.target.processor, budget, spare);
         };
-        unit.machine.assignment = allocate::run(&mut unit.machine.program, liveness, budget, schedule)?;
+        unit.machine.assignment = allocate::run(&mut unit.machine.program, liveness, budget, ceiling, schedule_again)?;
         Ok(())
     }),
     Pass::required("write-registers", Form::Allocated, finish::run),
@@ -65,6 +68,8 @@ pub struct State {
     assemblies: Vec<lower::Assembly>,
     /// Kept from pass to pass for as long as it describes the program.
     liveness: Option<Liveness>,
+    /// The VGPRs that the schedule meant to stay within, if there is one.
+    ceiling: Option<u32>,
     /// Empty until registers are allocated.
     assignment: allocate::Assignment,
 }

@@ -17,6 +17,8 @@ pub struct Supply {
     pub kept_by_calls: RegisterSet,
     /// What this function must save before it writes it.
     pub costly: RegisterSet,
+    /// With more VGPRs than these, a wave is lost.
+    pub ceiling: u32,
 }
 
 struct Web {
@@ -27,14 +29,21 @@ struct Web {
     vcc_gain: u16,
     has_physical_hint: bool,
     is_whole_wave: bool,
+    /// Raised each time that it is placed too high.
+    urgency: u32,
 }
 
+type Order = fn(&Web) -> u32;
+
 /// Each gives the priority of a register; those with the same go in the order of their starts.
-const ORDERS: [fn(&Web) -> u32; 3] = [
-    |web| u32::from(web.has_physical_hint) << 31 | web.regs.len(),
-    |web| u32::from(web.has_physical_hint) << 31 | web.length,
-    |web| web.regs.len(),
-];
+const WIDEST_FIRST: Order = |web| u32::from(web.has_physical_hint) << 31 | web.regs.len();
+const LONGEST_FIRST: Order = |web| u32::from(web.has_physical_hint) << 31 | web.length;
+const URGENT_FIRST: Order = |web| u32::from(web.has_physical_hint) << 31 | web.urgency << 16 | web.regs.len();
+const IGNORING_HINTS: Order = |web| web.regs.len();
+
+/// Tried in turn while a register has no place or a wave is at stake.
+const FURTHER_ORDERS: [Order; 6] =
+    [URGENT_FIRST, LONGEST_FIRST, URGENT_FIRST, URGENT_FIRST, URGENT_FIRST, IGNORING_HINTS];
 
 pub struct Assigner<'a> {
     liveness: &'a Liveness,
@@ -83,6 +92,7 @@ impl<'a> Assigner<'a> {
                     vcc_gain,
                     has_physical_hint,
                     is_whole_wave: register.is_whole_wave,
+                    urgency: 0,
                 });
             }
         }
@@ -97,14 +107,16 @@ impl<'a> Assigner<'a> {
             return Outcome { used: RegisterSet::EMPTY, failed: vec![failed] };
         }
         let cost = |outcome: &Outcome| (outcome.failed.len(), outcome.used.end());
-        let mut best = self.place_in_order(ORDERS[0], assignment, goal);
-        for order in &ORDERS[1..] {
-            if best.failed.is_empty() && (self.file == File::Scalar || best.used.end() <= goal) {
+        let mut best = self.place_in_order(WIDEST_FIRST, assignment, goal);
+        // One more try is worth a few registers.
+        let ceiling = if goal <= self.supply.ceiling { self.supply.ceiling } else { u32::MAX };
+        for (order, enough) in FURTHER_ORDERS.into_iter().zip(std::iter::once(goal).chain(std::iter::repeat(ceiling))) {
+            if best.failed.is_empty() && (self.file == File::Scalar || best.used.end() <= enough) {
                 break;
             }
             let mut other = assignment.clone();
             self.webs.iter().flat_map(|web| web.regs.units()).for_each(|unit| other[unit as usize] = UNASSIGNED);
-            let outcome = self.place_in_order(*order, &mut other, goal);
+            let outcome = self.place_in_order(order, &mut other, goal);
             if cost(&outcome) < cost(&best) {
                 (best, *assignment) = (outcome, other);
             }
@@ -112,9 +124,14 @@ impl<'a> Assigner<'a> {
         best
     }
 
-    fn place_in_order(&mut self, order: fn(&Web) -> u32, assignment: &mut Assignment, goal: u32) -> Outcome {
+    fn place_in_order(&mut self, order: Order, assignment: &mut Assignment, goal: u32) -> Outcome {
         self.webs.sort_by_cached_key(|web| u64::from(!order(web)) << 32 | u64::from(web.start));
-        self.place_all(&mut self.fixed.clone(), assignment, goal)
+        let outcome = self.place_all(&mut self.fixed.clone(), assignment, goal);
+        for web in &mut self.webs {
+            let end = u32::from(assignment[web.regs.first as usize]) - self.file.first_unit() + web.regs.len();
+            web.urgency += u32::from(end > goal);
+        }
+        outcome
     }
 
     /// The short encodings of comparisons, selects and carries name VCC alone.

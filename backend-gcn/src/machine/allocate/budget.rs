@@ -45,12 +45,12 @@ impl Budget {
         let frame = &program.frame;
         let is_entry = frame.convention.is_entry();
         let kept_by_calls = frame.kept_by_calls(file);
-        let costly = if is_entry { RegisterSet::EMPTY } else { convention::callee_saved(frame.convention, file) };
+        let costly = frame.callee_saved[file as usize];
         let mut usable = RegisterSet::range(0..if file == File::Scalar { self.sgprs } else { self.vgprs });
         if file == File::Vector {
             // Room for the VGPRs whose lanes hold spilled and saved SGPRs.
-            let lanes = frame.spill_lanes
-                + if is_entry { 0 } else { convention::callee_saved(frame.convention, File::Scalar).count() + 1 };
+            let lanes =
+                frame.spill_lanes + if is_entry { 0 } else { frame.callee_saved[File::Scalar as usize].count() + 1 };
             for _ in 0..lanes.div_ceil(LANES) {
                 let end = (usable & kept_by_calls).end();
                 usable = usable & !RegisterSet::range(end.saturating_sub(1)..end);
@@ -65,6 +65,6 @@ impl Budget {
                 usable = usable & !RegisterSet::range(STACK_POINTER.units());
             }
         }
-        Supply { usable, kept_by_calls, costly }
+        Supply { usable, kept_by_calls, costly, ceiling: self.vgprs }
     }
 }

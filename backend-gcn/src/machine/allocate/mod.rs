@@ -20,37 +20,43 @@ use spill::Spiller;
 /// Each round that spills aims lower than the last, so real code needs two or three.
 const MOST_ROUNDS: u32 = 16;
 
-/// `schedule` gets to move the first loads of spilled VGPRs, and says whether it did.
+/// Code that was scheduled to stay within `ceiling` VGPRs is scheduled again, once, if it spills or goes over.
+/// `schedule_again` is told how many more VGPRs to leave unused.
 pub fn run(
     program: &mut Program,
     mut liveness: Liveness,
     budget: Budget,
-    schedule: impl Fn(&mut Program, &Liveness) -> bool,
+    ceiling: Option<u32>,
+    schedule_again: impl Fn(&mut Program, u32),
 ) -> Result<Assignment> {
-    let mut failures = [0; 2];
+    let (mut may_schedule, ceiling, mut failures) = (ceiling.is_some(), ceiling.unwrap_or(budget.vgprs), [0; 2]);
     for _ in 0..MOST_ROUNDS {
-        let mut assignment: Assignment = (0..program.unit_count() as Unit)
-            .map(|unit| if Regs::new(unit, 1).is_virtual() { UNASSIGNED } else { unit as u16 })
-            .collect();
+        let own_place = |unit: Unit| if Regs::new(unit, 1).is_virtual() { UNASSIGNED } else { unit as u16 };
+        let mut assignment: Assignment = (0..program.unit_count() as Unit).map(own_place).collect();
         let hints = hints(program);
-        let mut fits = |file: File| {
-            let supply = budget.supply(program, file);
+        let mut fit = |file: File| {
+            let supply = Supply { ceiling, ..budget.supply(program, file) };
             fit(program, &liveness, file, supply, &hints, &mut assignment, &mut failures[file as usize])
         };
-        let scalars_fit = fits(File::Scalar);
-        if scalars_fit && fits(File::Vector) {
-            return Ok(assignment);
-        }
+        let spare = match fit(File::Scalar).map(|_| fit(File::Vector)) {
+            // What lives across a call lies high whatever the order.
+            Some(Some(used)) if used <= ceiling || !may_schedule || !liveness.calls.is_empty() => {
+                return Ok(assignment);
+            }
+            Some(Some(used)) => Some(used - ceiling + 1),
+            Some(None) => Some(0),
+            None => None,
+        };
         program.update_scratch_setup();
-        liveness = Liveness::new(program);
-        if scalars_fit && failures[File::Vector as usize] == 1 && schedule(program, &liveness) {
-            liveness = Liveness::new(program);
+        if let Some(spare) = spare.filter(|_| std::mem::take(&mut may_schedule)) {
+            schedule_again(program, spare);
         }
+        liveness = Liveness::new(program);
     }
     Err(Error::new(Default::default(), "the function needs more registers at once than it may use"))
 }
 
-/// Assigns the file, or spills and returns false.
+/// Assigns the file and returns how many registers that takes, or spills.
 fn fit(
     program: &mut Program,
     liveness: &Liveness,
@@ -59,7 +65,7 @@ fn fit(
     hints: &[(Unit, Unit)],
     assignment: &mut Assignment,
     failures: &mut u32,
-) -> bool {
+) -> Option<u32> {
     let counts = |unit: Unit| Regs::new(unit, 1).is_virtual() || supply.usable.contains(unit - file.first_unit());
     let mut pressure = liveness.pressure(program, file, counts);
     let (limit, peak) = (supply.usable.count() as i32, pressure.iter().copied().max().unwrap_or(0));
@@ -81,7 +87,7 @@ fn fit(
     if pressure.iter().all(|&live| live <= limit) {
         let outcome = Assigner::new(program, liveness, file, supply, hints).run(assignment, goal);
         if outcome.failed.is_empty() {
-            return true;
+            return Some(outcome.used.end());
         }
         failed = outcome.failed;
     }
@@ -95,7 +101,7 @@ fn fit(
     let target = limit - (1 << (*failures).min(4)).max(in_flight).min(limit / 3);
     pressure.iter_mut().for_each(|live| *live = target - *live);
     Spiller::new(program, liveness, file, pressure).run(&failed);
-    false
+    None
 }
 
 /// The pairs of units that save a move, or allow a shorter encoding, when they share a register.

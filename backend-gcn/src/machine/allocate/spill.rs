@@ -3,12 +3,14 @@
 //!
 //! Every store follows a definition and every load precedes a use, so both run under the right exec mask.
 
+use super::taken_table::TakenTable;
 use crate::machine::frame::Direction;
 use crate::machine::liveness::Liveness;
 use crate::machine::mir::{File, Inst, Kind, Operand, Program, Regs, Traits, Unit};
+use crate::machine::register_set::RegisterSet;
 use ranchero_gcn_isa::Opcode;
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 
 /// A value that was loaded is used again, without a load, within this many points.
 const REUSE_DISTANCE: u32 = 96;
@@ -147,24 +149,28 @@ impl<'a> Spiller<'a> {
         }
     }
 
-    /// Units that are never live at once share a slot.
+    /// Units that are never live at once share a slot. Slots come in pages, and only the newest two are searched.
     fn give_slots(&mut self) {
-        let needs_slot = |unit: Unit| self.is_spilled(unit) && self.facts[unit as usize].constant.is_none();
-        let span = |unit: Unit| {
+        let needs_slot = |unit: &Unit| self.is_spilled(*unit) && self.facts[*unit as usize].constant.is_none();
+        let start = |unit: Unit| Some((self.liveness.segments[unit as usize].first()?.start, unit));
+        let mut units: Vec<_> = (0..self.facts.len() as Unit).filter(needs_slot).filter_map(start).collect();
+        units.sort_unstable();
+        let mut pages = VecDeque::<(TakenTable, Vec<u32>)>::new();
+        for (_, unit) in units {
             let segments = &self.liveness.segments[unit as usize];
-            Some((segments.first()?.start, segments.last()?.end, unit))
-        };
-        let mut spans: Vec<_> =
-            (0..self.facts.len() as Unit).filter(|&unit| needs_slot(unit)).filter_map(span).collect();
-        spans.sort_unstable();
-        let mut in_use = BinaryHeap::<Reverse<(u32, u32)>>::new();
-        for (start, end, unit) in spans {
-            let slot = match in_use.peek() {
-                Some(&Reverse((free_from, slot))) if free_from <= start => in_use.pop().map_or(slot, |_| slot),
-                _ => self.program.frame.new_spill_slot(self.file),
-            };
-            in_use.push(Reverse((end, slot)));
-            self.facts[unit as usize].slot = slot;
+            let found =
+                pages.iter().enumerate().find_map(|(page, (table, _))| Some((page, (!table.taken(segments)).first()?)));
+            let (page, index) = found.unwrap_or_else(|| {
+                pages.drain(..pages.len().saturating_sub(1));
+                pages.push_back((TakenTable::new(self.room.len()), Vec::new()));
+                (pages.len() - 1, 0)
+            });
+            let (table, slots) = &mut pages[page];
+            segments.iter().for_each(|segment| table.take(segment.start..segment.end, RegisterSet::single(index)));
+            if index as usize == slots.len() {
+                slots.push(self.program.frame.new_spill_slot(self.file));
+            }
+            self.facts[unit as usize].slot = slots[index as usize];
         }
     }
 }

@@ -34,7 +34,7 @@ pub fn run(unit: &mut Unit) -> Result<()> {
     let (program, assignment) = (&state.program, &state.assignment);
     let saves = prologue::Saves::new(program, assignment)?;
     let resources = &mut unit.code.resources;
-    resources.scratch_bytes = saves.frame_bytes;
+    (resources.scratch_bytes, resources.clobbers) = (saves.frame_bytes, saves.clobbers);
     (resources.sgpr_spills, resources.vgpr_spills) = (program.frame.spill_lanes, program.frame.spill_dwords);
     if program.frame.uses_scratch && program.frame.convention.is_entry() {
         resources.inputs |= ranchero_gcn_emit::Inputs::SCRATCH_WAVE_OFFSET;

@@ -4,14 +4,14 @@
 use super::Writer;
 use crate::machine::allocate::Assignment;
 use crate::machine::convention::{
-    self, FRAME_POINTER, LANE_SHIFT, RETURN_ADDRESS, SCRATCH_RESOURCE, STACK_ALIGNMENT, STACK_POINTER,
+    FRAME_POINTER, LANE_SHIFT, RETURN_ADDRESS, SCRATCH_RESOURCE, SGPR_COUNT, STACK_ALIGNMENT, STACK_POINTER,
 };
 use crate::machine::frame::{Direction, LANES, OFFSET_LIMIT};
 use crate::machine::mir::{File, Program};
 use crate::machine::register_set::RegisterSet;
-use ranchero_gcn_emit::{Abi, Item};
+use ranchero_gcn_emit::{Clobbers, Item};
 use ranchero_gcn_isa::{Field, Generation, Inst, Opcode, Operand, Register};
-use ranchero_ir::{CallingConvention, Error, Result};
+use ranchero_ir::{Error, Result};
 
 pub struct Saves {
     /// The VGPRs whose lanes hold the spilled SGPRs, and after those the saved ones.
@@ -21,6 +21,7 @@ pub struct Saves {
     vgprs: RegisterSet,
     whole_vgprs: RegisterSet,
     pub frame_bytes: u32,
+    pub clobbers: Clobbers,
 }
 
 impl Saves {
@@ -32,15 +33,22 @@ impl Saves {
             vgprs: RegisterSet::EMPTY,
             whole_vgprs: RegisterSet::EMPTY,
             frame_bytes: frame.bytes,
+            clobbers: Clobbers::default(),
         };
         let is_entry = frame.convention.is_entry();
         if !is_entry || frame.spill_lanes != 0 {
             let touched = super::touched_registers(program, assignment);
             if !is_entry {
                 [saves.sgprs, saves.vgprs] = File::BOTH.map(|file| {
-                    (touched[file as usize][0] | !frame.kept_by_calls(file))
-                        & convention::callee_saved(frame.convention, file)
+                    (touched[file as usize][0] | !frame.kept_by_calls(file)) & frame.callee_saved[file as usize]
                 });
+                let [sgprs, vgprs] = File::BOTH.map(|file| {
+                    (touched[file as usize][0] | !frame.kept_by_calls(file)) & !frame.callee_saved[file as usize]
+                });
+                let sgprs = sgprs
+                    & RegisterSet::range(0..SGPR_COUNT)
+                    & !RegisterSet::range(STACK_POINTER.first..FRAME_POINTER.first + 1);
+                saves.clobbers = Clobbers { sgprs: sgprs.end(), vgprs: vgprs.end() };
                 saves.sgprs |= frame.once_callee_saved;
                 if frame.moves_stack {
                     saves.sgprs |= RegisterSet::single(FRAME_POINTER.first);
@@ -96,17 +104,7 @@ impl Writer<'_> {
                 self.copy(Register::M0, wave_offset);
                 wave_offset = Register::M0;
             }
-            let (base, is_given) = (resource.part(0, 2), self.target.abi == Abi::Mesa);
-            if is_given {
-                self.copy(Register::VCC, base);
-            }
             self.items.push(Item::ScratchResource { sgpr: resource.first as u8 });
-            // Mesa gives a compute shader the descriptor's first half, and the others its address.
-            if is_given && frame.convention == CallingConvention::Compute {
-                self.copy(base, Register::VCC);
-            } else if is_given {
-                self.emit(Opcode::S_LOAD_DWORDX2, &[base], &[Register::VCC.into()]);
-            }
         }
         self.add_to_pair(resource, resource, wave_offset);
         if frame.moves_stack {

@@ -7,6 +7,7 @@ use crate::machine::convention::{
 };
 use crate::machine::frame::PrivateAddress;
 use crate::machine::mir::{File, Inst, Kind, Operand, Regs, Traits};
+use crate::machine::register_set::RegisterSet;
 use ranchero_gcn_emit::Inputs;
 use ranchero_gcn_isa::{Generation, Opcode};
 use ranchero_ir::{CallingConvention, Error, Op, Result, SignatureId, SymbolId, Value};
@@ -29,9 +30,7 @@ impl Lowering<'_> {
             Some(name) => self.resources.callees.push(name.to_owned()),
             None => self.resources.has_indirect_call = true,
         }
-        if !self.program.frame.callee_conventions.contains(&signature.convention) {
-            self.program.frame.callee_conventions.push(signature.convention);
-        }
+        self.note_clobbers(name, signature.convention);
         let arguments = Arguments::new(signature);
         let result_count = signature.result.parts.len() as u32;
         let mut moves = self.pass_arguments(&inst.args[1..], &arguments);
@@ -74,6 +73,19 @@ impl Lowering<'_> {
         }
         self.entry.tuples.insert(value, results);
         Ok(())
+    }
+
+    fn note_clobbers(&mut self, callee: Option<&str>, convention: CallingConvention) {
+        let known =
+            callee.and_then(|name| self.callee_clobbers.binary_search_by(|(other, _)| (**other).cmp(name)).ok());
+        for file in File::BOTH {
+            self.program.frame.clobbered_by_calls[file as usize] |=
+                match (known.map(|it| self.callee_clobbers[it].1), file) {
+                    (Some(clobbers), File::Vector) => RegisterSet::range(0..clobbers.vgprs),
+                    (Some(clobbers), File::Scalar) => !RegisterSet::range(clobbers.sgprs..convention::SGPR_COUNT),
+                    (None, _) => !convention::callee_saved(convention, file),
+                };
+        }
     }
 
     /// Stores the stack arguments, and returns the moves to registers.

@@ -14,14 +14,17 @@ mod stack;
 mod strict_modes;
 mod waterfall;
 
+use super::allocate::Budget;
+use super::convention::{callee_saved, privately_saved};
 use super::frame::Frame;
 use super::mir::{self, File, Inst, Kind, Label, Operand, Program, Regs, Traits, Unit};
+use super::register_set::RegisterSet;
 use crate::FunctionPlan;
 use crate::select::Bank;
 use cranelift_entity::SecondaryMap;
-use ranchero_gcn_emit::{Resources, Target};
+use ranchero_gcn_emit::{Clobbers, Resources, Target};
 use ranchero_gcn_isa::{Opcode, Processor};
-use ranchero_ir::{Block, Error, Function, Op, Result, Value};
+use ranchero_ir::{Block, Error, Function, Name, Op, Result, Value};
 use ranchero_passes::analysis::divergence::Divergence;
 use smallvec::SmallVec;
 
@@ -34,6 +37,7 @@ pub struct Lowering<'a> {
     target: Target,
     processor: &'a Processor,
     plan: &'a FunctionPlan,
+    callee_clobbers: &'a [(Name, Clobbers)],
     resources: &'a mut Resources,
     program: Program,
     locations: SecondaryMap<Value, Operand>,
@@ -71,7 +75,14 @@ pub fn run(unit: &mut crate::Unit) -> Result<()> {
         moves_stack |= matches!(op, Op::CALL | Op::STACK_ALLOC | Op::STACK_SAVE);
         has_modes |= (Op::KILL..=Op::INIT_EXEC_FROM_INPUT).contains(&op);
     }
-    let frame = Frame { convention: func.signature.convention, moves_stack, ..Frame::default() };
+    // Inline assembly may rely on the convention without saying so.
+    let (convention, is_private) = (func.signature.convention, unit.plan.is_private && func.inline_assembly.is_empty());
+    let callee_saved = File::BOTH.map(|file| match is_private {
+        _ if convention.is_entry() => RegisterSet::EMPTY,
+        true => privately_saved(file, Budget::new(unit).vgprs),
+        false => callee_saved(convention, file),
+    });
+    let frame = Frame { convention, moves_stack, callee_saved, is_private, ..Frame::default() };
     let entry = entry::EntryState::new(func, unit.kernarg_abi());
     let mut lowering = Lowering {
         func,
@@ -80,6 +91,7 @@ pub fn run(unit: &mut crate::Unit) -> Result<()> {
         target: unit.target,
         processor: &unit.target.processor,
         plan: &unit.plan,
+        callee_clobbers: &unit.callee_clobbers,
         resources: &mut unit.code.resources,
         program: Program::new(frame, func.values.len()),
         locations: func.value_table(Operand::None),

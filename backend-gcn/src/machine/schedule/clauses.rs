@@ -25,12 +25,14 @@ pub fn keep_addresses(program: &mut Program, block: usize, nodes: &Nodes, limit:
                         }
                     });
                 }
-                if !addresses.is_empty() && pressure[0] <= limit[0] && pressure[1] <= limit[1] {
-                    let last = &mut insts[last.index as usize];
-                    let listed = usize::from(last.def_count) + last.opcode().map_or(0, |opcode| opcode.sources().len());
-                    last.operands.resize(listed.max(last.operands.len()), Operand::None);
+                let last = &mut insts[last.index as usize];
+
+                let listed = usize::from(last.def_count) + last.opcode().map_or(0, |opcode| opcode.sources().len());
+                let fits = pressure[0] <= limit[0] && pressure[1] <= limit[1];
+                if fits && !addresses.is_empty() && last.operands.len() <= listed {
+                    last.operands.resize(listed, Operand::None);
                     last.operands.extend(addresses);
-                    last.traits |= Traits::EARLY_CLOBBER;
+                    last.traits |= Traits::ENDS_CLAUSE;
                     has_changed = true;
                 }
             }
@@ -42,4 +44,14 @@ pub fn keep_addresses(program: &mut Program, block: usize, nodes: &Nodes, limit:
     }
     program.blocks[block].insts = insts;
     has_changed
+}
+
+/// Undoes [`keep_addresses`], before the loads are ordered anew.
+pub fn release_addresses(program: &mut Program) {
+    for inst in program.blocks.iter_mut().flat_map(|block| &mut block.insts) {
+        if let Some(opcode) = inst.opcode().filter(|_| inst.traits.contains(Traits::ENDS_CLAUSE)) {
+            inst.operands.truncate(usize::from(inst.def_count) + opcode.sources().len());
+            inst.traits -= Traits::ENDS_CLAUSE;
+        }
+    }
 }

@@ -9,7 +9,7 @@ mod node;
 mod sink;
 
 use super::allocate::Budget;
-use super::convention::callee_saved;
+use super::convention::CALLERS_VGPRS;
 use super::liveness::Liveness;
 use super::mir::{File, Program};
 use super::register_set::RegisterSet;
@@ -26,16 +26,32 @@ const SPARE_VGPR_SHARE: i32 = 16;
 /// No order is sought for a block that needs no more than these.
 const FEW_VGPRS: i32 = 8;
 
-/// Returns whether `liveness` is out of date.
-pub fn run(program: &mut Program, liveness: &Liveness, func: &Function, processor: &Processor, budget: Budget) -> bool {
+pub use clauses::release_addresses;
+
+pub struct Scheduled {
+    /// The liveness is out of date.
+    pub has_changed: bool,
+    /// With more VGPRs than these, a wave is lost.
+    pub ceiling: u32,
+}
+
+/// Early loads leave `spare` more VGPRs unused than they otherwise would.
+pub fn run(
+    program: &mut Program,
+    liveness: &Liveness,
+    func: &Function,
+    processor: &Processor,
+    budget: Budget,
+    spare: u32,
+) -> Scheduled {
     let pressure = File::BOTH.map(|file| liveness.pressure(program, file, |_| true));
     let mut nodes = Nodes::new(liveness, &pressure);
     let (peak, mut orders) = lower_peak(program, liveness, &pressure[File::Vector as usize], func, &mut nodes);
     let mut has_changed = orders.iter().any(|order| !order.is_empty());
     // As many VGPRs as leave the number of waves the same. A callable function passes over those that it would
     // have to save.
-    let convention = program.frame.convention;
-    let cheap = if convention.is_entry() { !RegisterSet::EMPTY } else { !callee_saved(convention, File::Vector) };
+    let left_to_callers = RegisterSet::range(0..if program.frame.is_private { CALLERS_VGPRS } else { 0 });
+    let cheap = !(program.frame.callee_saved[File::Vector as usize] | left_to_callers);
     let highest = cheap.iter().nth((peak as usize).saturating_sub(1)).map_or(budget.vgprs, |last| last + 1);
     let waves = processor.occupancy(highest, 0);
     let vgprs = (cheap & RegisterSet::range(0..processor.max_vgprs(waves).min(budget.vgprs))).count() as i32;
@@ -43,7 +59,7 @@ pub fn run(program: &mut Program, liveness: &Liveness, func: &Function, processo
     let sgprs = budget.sgprs.min(processor.max_sgprs(waves)) as i32 - SPARE_SGPRS;
     let limits = hoist_loads::Limits {
         free: [sgprs, peak.min(vgprs)],
-        to_join: [sgprs, vgprs - (vgprs / SPARE_VGPR_SHARE).min(4)],
+        to_join: [sgprs, (vgprs - (vgprs / SPARE_VGPR_SHARE).min(4) - spare as i32).max(peak.min(vgprs))],
     };
     let mut hoister = hoist_loads::Hoister::new(program, func, limits);
     let mut delayer = delay_uses::Delayer::new(program);
@@ -65,7 +81,7 @@ pub fn run(program: &mut Program, liveness: &Liveness, func: &Function, processo
         }
         nodes.reorder(&mut program.blocks[index].insts);
     }
-    has_changed
+    Scheduled { has_changed, ceiling: processor.max_vgprs(waves) }
 }
 
 /// Finds new orders for the blocks that set the function's peak of VGPRs. Returns the peak that is left, and for
