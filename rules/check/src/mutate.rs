@@ -4,7 +4,7 @@ use crate::text::Variant;
 use ranchero_ir::Flags;
 use ranchero_rules::Library;
 use ranchero_rules::expression::{Expression, ExpressionId, Fact};
-use ranchero_rules::rule::{CodeOperand, Number, Outcome, Rule, Step};
+use ranchero_rules::rule::{CodeOperand, Number, Outcome, Rule, Step, helper_index};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mutation {
@@ -28,7 +28,8 @@ impl Mutation {
         match self {
             Mutation::SwapOperands => {
                 let commutes = |op: ranchero_ir::Op| {
-                    op.commutes() || library.machine().signature(op).is_some_and(|it| it.commutes)
+                    let signature = || helper_index(op).map_or_else(|| library.machine().signature(op), |_| None);
+                    op.commutes() || signature().is_some_and(|it| it.commutes)
                 };
                 let first = |op, count: usize| {
                     Some(usize::from(commutes(op) || op == ranchero_ir::Op::SELECT)).filter(|first| first + 1 < count)

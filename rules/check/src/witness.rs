@@ -173,7 +173,13 @@ impl Witness<'_> {
     fn parameter(&self, b: &mut Builder, ty: Type, is_uniform: bool) -> Value {
         let own = b.with_imm(Op::PARAM, if ty == Type::I1 { Type::I32 } else { ty }, &[], is_uniform.into());
         let limit = b.i32(77);
-        if ty == Type::I1 { b.compare(Op::ULT, own, limit) } else { own }
+        if ty != Type::I1 {
+            return own;
+        }
+        // With a second reader, no rule merges the comparison into the pattern.
+        let condition = b.compare(Op::ULT, own, limit);
+        self.store(b, condition);
+        condition
     }
 
     fn store(&self, b: &mut Builder, mut value: Value) {

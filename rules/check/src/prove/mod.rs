@@ -10,6 +10,7 @@ pub(crate) use solver::lock;
 use crate::claim::Claim;
 use crate::sample::{Evaluator, Tested, Values};
 use crate::term::{Node, Role, Term, Terms};
+use ranchero_ir::Op;
 use smt::{Script, name, number};
 use solver::Answer;
 use std::io;
@@ -18,6 +19,8 @@ use std::io;
 const EFFORT: u64 = 8_000_000;
 /// A constant that the guards leave this few values is tried on each.
 const MAX_CASES: usize = 130;
+/// About three `f32` products.
+const MAX_FLOAT_WEIGHT: u32 = 1600;
 
 pub enum Proof {
     Holds,
@@ -49,6 +52,9 @@ impl Solver {
         for hides_costly in [true, false].into_iter().take(1 + usize::from(is_abstract)) {
             if !hides_costly && self.holds_by_cases(claim, &terms, goal)? {
                 return Ok(Proof::Holds);
+            }
+            if !hides_costly && is_hopeless(&terms, goal) {
+                break;
             }
             match self.find(claim, &terms, goal, hides_costly)? {
                 (Answer::Impossible, _) => return Ok(Proof::Holds),
@@ -119,7 +125,8 @@ impl Solver {
         for (index, _) in (0..).zip(claim.terms.reached(&roots)).filter(|entry| entry.1) {
             let (node, width) = claim.terms.nodes[index as usize];
             // Those that are poison where they have no value may have any.
-            let is_partial = matches!(node, Node::Apply { op, .. } if (ranchero_ir::Op::UDIV..=ranchero_ir::Op::ASHR).contains(&op) && !op.commutes());
+            let is_partial =
+                matches!(node, Node::Apply { op, .. } if (Op::UDIV..=Op::ASHR).contains(&op) && !op.commutes());
             if is_partial && values[index as usize] == 0 {
                 return Ok(None);
             }
@@ -128,6 +135,18 @@ impl Solver {
         script += &format!("(assert (and true {}))\n", wanted.join(" "));
         Ok((self.ask(&script, &[], EFFORT)? == Answer::Impossible).then_some(script))
     }
+}
+
+/// The solver would spend its whole budget on this much float arithmetic, and slowly.
+fn is_hopeless(terms: &Terms, goal: Term) -> bool {
+    let weight = |&(node, _): &(Node, u32)| match node {
+        Node::Apply { op: Op::FDIV | Op::SQRT | Op::FMA, ty, .. } => ty.bits() * ty.bits(),
+        Node::Apply { op: Op::FMUL, ty, .. } => ty.bits() * ty.bits() / 2,
+        Node::Apply { op: Op::FADD, ty, .. } => ty.bits() * 8,
+        _ => 0,
+    };
+    let reached = terms.nodes.iter().zip(terms.reached(&[goal])).filter(|entry| entry.1);
+    reached.map(|entry| weight(entry.0)).sum::<u32>() > MAX_FLOAT_WEIGHT
 }
 
 fn substitute(terms: &Terms, root: Term, input: Term, value: i128) -> (Terms, Term) {
