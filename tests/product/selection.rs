@@ -1,6 +1,6 @@
 //! Instructions that selection once got wrong or missed.
 
-use crate::harness::{GCN, assembly, check_error, check_run, options};
+use crate::harness::{GCN, assembly, check_after, check_error, check_run, options};
 use expect_test::expect;
 
 #[track_caller]
@@ -86,4 +86,32 @@ fn a_24_bit_product_needs_no_mask() {
     }";
     let text = assembly(ir, &options("gfx900"));
     assert!(text.contains("v_mul_u32_u24") && !text.contains("0xffffff"), "{text}");
+}
+
+const INDEXED: &str = "define amdgpu_cs void @k(ptr addrspace(1) inreg %base, i32 %index, float %x) {
+  %third = udiv i32 %index, 3
+  %again = udiv i32 %index, 3
+  %sum = add i32 %third, %again
+  %slot = getelementptr float, ptr addrspace(1) %base, i32 %sum
+  %size = call float @llvm.fabs.f32(float %x)
+  %product = fmul float %size, %x
+  %low = call float @llvm.maxnum.f32(float %product, float 0.0)
+  %clamped = call float @llvm.minnum.f32(float %low, float 1.0)
+  store float %clamped, ptr addrspace(1) %slot
+  ret void
+}";
+
+#[test]
+fn simplify_numbers_values_and_expands_division() {
+    check_after("simplify", "gfx900", INDEXED, expect![""]);
+}
+
+#[test]
+fn select_picks_banks_and_modifiers() {
+    check_after("select", "gfx900", INDEXED, expect![""]);
+}
+
+#[test]
+fn fold_moves_a_clamp_into_its_producer() {
+    check_after("fold", "gfx900", INDEXED, expect![""]);
 }

@@ -70,9 +70,6 @@ fn reads(group: &[Alu], slots: SlotAssignment) -> Reads {
 /// Sets the bank swizzles of a group, which is in the order of its slots, or says why it cannot issue.
 pub fn assign_bank_swizzles(group: &mut [Alu], processor: &Processor) -> Result<SlotAssignment, Illegal> {
     let slots = check_all_but_read_ports(group, processor)?;
-    if group.iter().any(modifies_integer_source) {
-        return Err("has a float modifier on an integer source");
-    }
     let swizzles = read_ports::find_bank_swizzles(&reads(group, slots)).ok_or("needs too many read ports")?;
     for (index, swizzle) in slots.into_iter().zip(swizzles) {
         if let Some(index) = index {
@@ -120,15 +117,12 @@ fn check_all_but_read_ports(group: &[Alu], processor: &Processor) -> Result<Slot
     Ok(slots)
 }
 
-/// The manuals forbid this, so we never emit it. llc does, and counts on its changing the sign bit.
-fn modifies_integer_source(instruction: &Alu) -> bool {
-    !instruction.opcode.flags().contains(OpcodeFlags::FLOAT_SOURCES)
-        && instruction.used_sources().iter().any(|source| source.negate || source.absolute)
-}
-
 fn check_modifiers(instruction: &Alu) -> Result<(), Illegal> {
     let (opcode, sources) = (instruction.opcode, instruction.used_sources());
     let flags = opcode.flags();
+    if !flags.contains(OpcodeFlags::FLOAT_SOURCES) && sources.iter().any(|source| source.negate || source.absolute) {
+        return Err("has a float modifier on an integer source");
+    }
     if !flags.contains(OpcodeFlags::FLOAT_RESULT) && (instruction.clamp || instruction.scale != Scale::One) {
         return Err("has a float modifier on an integer result");
     }
