@@ -3,7 +3,7 @@
 //! instruction that has rules go into the e-graph.
 
 use crate::graph::{Graph, Id, Node};
-use crate::precompiled::Candidate;
+use crate::precompiled::{Candidate, Shape};
 use crate::rule::{SPREAD, Step, op_bit};
 use crate::{BucketId, Form, Phase, Session, ValueForms};
 use cranelift_entity::SecondaryMap;
@@ -65,7 +65,7 @@ impl<'l> Session<'l> {
         if self.wants_shapes() {
             self.note_shape(BucketId::new(Phase::Fold, Some(func[value].op)), operand_ops);
         }
-        if rules.iter().any(|rule| rule.may_match(func[value].ty, operand_ops)) { rules } else { &[] }
+        if rules.iter().any(|rule| rule.may_match(Shape::new(func[value].ty, operand_ops))) { rules } else { &[] }
     }
 }
 

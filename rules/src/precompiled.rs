@@ -25,16 +25,43 @@ type Entry<'a> = (u32, TypeFilter, u64, &'a [u8]);
 /// A rule, with what can be tested before it is decoded.
 pub struct Candidate {
     pub source: u32,
+    /// The [`Shape::type_bit`] of each type that the root may have.
+    type_bits: u16,
     root_type: TypeFilter,
     operand_ops: u64,
     encoded: &'static [u8],
     rule: OnceLock<Box<Rule>>,
 }
 
-impl Candidate {
+/// What decides, without a branch for most rules, whether a rule is worth trying on a node.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    ty: Type,
+    type_bit: u16,
+    operand_ops: u64,
+}
+
+const COMMON_TYPES: [Type; 8] = [Type::I32, Type::F32, Type::I1, Type::I64, Type::VOID, Type::F64, Type::F16, Type::V2F16];
+const RARE_TYPE: u16 = 1 << COMMON_TYPES.len();
+
+impl Shape {
     #[inline]
-    pub fn may_match(&self, ty: Type, operand_ops: u64) -> bool {
-        self.operand_ops & !operand_ops == 0 && self.root_type.accepts(ty)
+    pub fn new(ty: Type, operand_ops: u64) -> Shape {
+        let type_bit = COMMON_TYPES.iter().position(|&common| common == ty).map_or(RARE_TYPE, |index| 1 << index);
+        Shape { ty, type_bit, operand_ops }
+    }
+}
+
+impl Candidate {
+    fn new(source: u32, root_type: TypeFilter, operand_ops: u64, encoded: &'static [u8]) -> Candidate {
+        let type_bits = (0..).zip(COMMON_TYPES).fold(RARE_TYPE, |bits, (index, ty)| bits | u16::from(root_type.accepts(ty)) << index);
+        Candidate { source, type_bits, root_type, operand_ops, encoded, rule: OnceLock::new() }
+    }
+
+    #[inline]
+    pub fn may_match(&self, shape: Shape) -> bool {
+        self.operand_ops & !shape.operand_ops | u64::from(shape.type_bit & !self.type_bits) == 0
+            && (shape.type_bit != RARE_TYPE || self.root_type.accepts(shape.ty))
     }
 
     #[inline]
@@ -49,13 +76,7 @@ impl Candidate {
         let entries: Vec<Entry> =
             if bucket.is_empty() { Vec::new() } else { postcard::from_bytes(bucket).expect(WELL_FORMED) };
         entries.into_iter().filter_map(|(number, root_type, operand_ops, encoded)| {
-            Some(Candidate {
-                source: numbers[number as usize]?,
-                root_type,
-                operand_ops,
-                encoded,
-                rule: OnceLock::new(),
-            })
+            Some(Candidate::new(numbers[number as usize]?, root_type, operand_ops, encoded))
         })
     }
 }
@@ -63,7 +84,7 @@ impl Candidate {
 impl From<Rule> for Candidate {
     fn from(rule: Rule) -> Candidate {
         let Rule { source, root_type, operand_ops, .. } = rule;
-        Candidate { source, root_type, operand_ops, encoded: &[], rule: Box::new(rule).into() }
+        Candidate { rule: Box::new(rule).into(), ..Candidate::new(source, root_type, operand_ops, &[]) }
     }
 }
 

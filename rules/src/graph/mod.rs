@@ -11,7 +11,7 @@ pub use egg::Id;
 pub use facts::Facts;
 pub use node::Node;
 
-use crate::precompiled::Candidate;
+use crate::precompiled::{Candidate, Shape};
 use crate::rule::{Outcome, helper_index, op_bit};
 use crate::{BucketId, Phase, Session};
 use egg::EGraph;
@@ -173,9 +173,9 @@ impl<'a, 'l> Graph<'a, 'l> {
         if rules.is_empty() || self.depth == MAX_DEPTH {
             return None;
         }
-        let (operand_ops, base) = (self.operand_ops(id), self.slots.len());
+        let (shape, base) = (Shape::new(ty, self.operand_ops(id)), self.slots.len());
         self.depth += 1;
-        let candidates = rules.iter().filter(|candidate| candidate.may_match(ty, operand_ops));
+        let candidates = rules.iter().filter(|candidate| candidate.may_match(shape));
         let applied = candidates.map(Candidate::rule).find(|rule| self.fuel > 0 && self.run(rule, id, base));
         if let (Some(applied), Some(_)) = (applied, &self.session.record.trace) {
             self.try_preempted(rules, applied, id);

@@ -4,7 +4,7 @@
 
 use super::{Choices, NEVER, NO_POSITION, Selector, Way};
 use crate::graph::Id;
-use crate::precompiled::Candidate;
+use crate::precompiled::{Candidate, Shape};
 use crate::rule::{Code, CodeOperand, Outcome, Rule};
 use crate::{BucketId, COPY_COST, Form, FormKind, Forms, Phase, Signature};
 use ranchero_ir::{Function, Op, Type, Value};
@@ -54,12 +54,12 @@ impl<'l> Selector<'_, 'l> {
             }
         } else {
             self.offer_plumbing(class, &mut best);
-            let (operand_ops, base) = (self.graph.operand_ops(class), self.graph.slots.len());
+            let (shape, base) = (Shape::new(ty, self.graph.operand_ops(class)), self.graph.slots.len());
             let candidates = self.graph.session.rules(BucketId::new(Phase::Select, Some(op)));
             if self.graph.session.wants_shapes() {
                 self.graph.session.note_shape(BucketId::new(Phase::Select, Some(op)), operand_ops);
             }
-            for rule in candidates.iter().filter(|candidate| candidate.may_match(ty, operand_ops)).map(Candidate::rule)
+            for rule in candidates.iter().filter(|candidate| candidate.may_match(shape)).map(Candidate::rule)
             {
                 let is_allowed = match &rule.outcome {
                     Outcome::Code(code) => self.may_take(class, code.form),
@@ -272,10 +272,10 @@ impl<'l> Selector<'_, 'l> {
         if ty.bits() == 0 {
             return;
         }
-        let mut choices = *self.at(class);
+        let (mut choices, shape) = (*self.at(class), Shape::new(ty, 0));
         // A condition may pass through another form on its way.
         for _ in 0..if ty == Type::I1 { 2 } else { 1 } {
-            for rule in self.conversions.iter().filter(|candidate| candidate.may_match(ty, 0)).map(Candidate::rule) {
+            for rule in self.conversions.iter().filter(|candidate| candidate.may_match(shape)).map(Candidate::rule) {
                 let Outcome::Code(code) = &rule.outcome else { continue };
                 let Some(from) = code.leaves.first().and_then(|&(_, forms)| choices.cheapest(forms)) else { continue };
                 let cost = i32::from(choices.cost(from)) + i32::from(code.cost.max(1)) * ty.dword_count() as i32;
