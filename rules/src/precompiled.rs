@@ -41,7 +41,8 @@ pub struct Shape {
     operand_ops: u64,
 }
 
-const COMMON_TYPES: [Type; 8] = [Type::I32, Type::F32, Type::I1, Type::I64, Type::VOID, Type::F64, Type::F16, Type::V2F16];
+const COMMON_TYPES: [Type; 8] =
+    [Type::I32, Type::F32, Type::I1, Type::I64, Type::VOID, Type::F64, Type::F16, Type::V2F16];
 const RARE_TYPE: u16 = 1 << COMMON_TYPES.len();
 
 impl Shape {
@@ -54,7 +55,9 @@ impl Shape {
 
 impl Candidate {
     fn new(source: u32, root_type: TypeFilter, operand_ops: u64, encoded: &'static [u8]) -> Candidate {
-        let type_bits = (0..).zip(COMMON_TYPES).fold(RARE_TYPE, |bits, (index, ty)| bits | u16::from(root_type.accepts(ty)) << index);
+        let type_bits = (0..)
+            .zip(COMMON_TYPES)
+            .fold(RARE_TYPE, |bits, (index, ty)| bits | u16::from(root_type.accepts(ty)) << index);
         Candidate { source, type_bits, root_type, operand_ops, encoded, rule: OnceLock::new() }
     }
 

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod improve;
+mod legal_types;
 mod legalize;
 
 use expect_test::Expect;

@@ -57,10 +57,10 @@ impl<'l> Selector<'_, 'l> {
             let (shape, base) = (Shape::new(ty, self.graph.operand_ops(class)), self.graph.slots.len());
             let candidates = self.graph.session.rules(BucketId::new(Phase::Select, Some(op)));
             if self.graph.session.wants_shapes() {
+                let operand_ops = self.graph.operand_ops(class);
                 self.graph.session.note_shape(BucketId::new(Phase::Select, Some(op)), operand_ops);
             }
-            for rule in candidates.iter().filter(|candidate| candidate.may_match(shape)).map(Candidate::rule)
-            {
+            for rule in candidates.iter().filter(|candidate| candidate.may_match(shape)).map(Candidate::rule) {
                 let is_allowed = match &rule.outcome {
                     Outcome::Code(code) => self.may_take(class, code.form),
                     Outcome::Value(_) => true,

@@ -137,7 +137,10 @@ impl Operation<'_> {
         if ty.is_float() && self.reading.is_some() {
             let mut is_signless = self.has(Flags::NSZ);
             if matches!(op, Op::MINNUM | Op::MAXNUM) {
-                let zeros = [bits[0], bits[1]].map(|arg| terms.is_class(ty, arg, class::ZERO));
+                // A flushed denormal is a zero too.
+                let flushes = if ty.bits() == 32 { terms.mode.flush_f32 } else { terms.mode.flush_f16_f64 };
+                let zero = if flushes { class::ZERO | class::DENORMAL } else { class::ZERO };
+                let zeros = [bits[0], bits[1]].map(|arg| terms.is_class(ty, arg, zero));
                 let are_zeros = [terms.all(&zeros), terms.differ(bits[0], bits[1])];
                 let are_opposite = terms.all(&are_zeros);
                 is_signless = terms.any(&[is_signless, are_opposite]);
