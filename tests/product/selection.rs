@@ -41,6 +41,7 @@ fn a_short_constant_address_takes_an_offset() {
         ret void
     }";
     check_has("gfx803", ir, "], 0x12c");
+    check_has("gfx803", &ir.replace("%table) {", "%table) \"amdgpu-32bit-address-high-bits\"=\"7\" {"), "], 0x12c");
 }
 
 const DPP: &str = "define amdgpu_kernel void @k(ptr addrspace(1) %out) {

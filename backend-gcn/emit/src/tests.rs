@@ -35,7 +35,10 @@ fn check(processor: &str, text: &str, expected: Expect) {
     let processor = Processor::from_name(processor).unwrap();
     let convention = if text.contains("s_setpc_b64") { CallingConvention::Function } else { CallingConvention::Kernel };
     let lines = finish(&code(&text.replace('|', "\n"), &processor), processor, convention);
-    expected.assert_eq(&Listing::default().print(&lines, &processor).replace('\t', "  "));
+    let text = Listing::default().print(&lines, &processor);
+    // An expectation cannot keep an indent that all its lines have.
+    let indent = if text.lines().all(|line| line.starts_with('\t')) { "" } else { "  " };
+    expected.assert_eq(&text.replace('\t', indent));
 }
 
 #[test]
