@@ -104,7 +104,11 @@ const INDEXED: &str = "define amdgpu_cs void @k(ptr addrspace(1) inreg %base, i3
 
 #[test]
 fn simplify_numbers_values_and_expands_division() {
-    check_after("simplify", "gfx900", INDEXED, expect![[r#"
+    check_after(
+        "simplify",
+        "gfx900",
+        INDEXED,
+        expect![[r#"
         function @k
         b0:
           %0 = param.i32 0
@@ -124,12 +128,17 @@ fn simplify_numbers_values_and_expands_division() {
           %14 = minnum.f32 %13, 1.0
           store %10, %14 [space 1 bytes 4 align 4]
           return
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn select_picks_banks_and_modifiers() {
-    check_after("select", "gfx900", INDEXED, expect![[r#"
+    check_after(
+        "select",
+        "gfx900",
+        INDEXED,
+        expect![[r#"
         function @k
         b0:
           %0 = param.i32 0  ; scalar
@@ -145,12 +154,17 @@ fn select_picks_banks_and_modifiers() {
           %10 = v_max_f32.f32 %9, %9 clamp=1  ; vector
           global_store_dword %8, %10, undef
           return
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn fold_moves_a_clamp_into_its_producer() {
-    check_after("fold", "gfx900", INDEXED, expect![[r#"
+    check_after(
+        "fold",
+        "gfx900",
+        INDEXED,
+        expect![[r#"
         function @k
         b0:
           %0 = param.i32 0  ; scalar
@@ -165,5 +179,6 @@ fn fold_moves_a_clamp_into_its_producer() {
           %9 = v_mul_f32.f32 %4, %4 abs=2 clamp=1  ; vector
           global_store_dword %8, %9, undef
           return
-    "#]]);
+    "#]],
+    );
 }
