@@ -182,3 +182,18 @@ fn fold_moves_a_clamp_into_its_producer() {
     "#]],
     );
 }
+
+#[test]
+fn a_double_is_not_rounded_to_bfloat_through_flushed_singles() {
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %out, double %x) #0 {
+        %narrow = fptrunc double %x to bfloat
+        store bfloat %narrow, ptr addrspace(1) %out
+        ret void
+    }
+    attributes #0 = { \"denormal-fp-math-f32\"=\"ieee,ieee\" }";
+    let arguments = r#"{"buffer": "u16", "count": 1, "expect": [128]}, {"value": "f64", "data": [1.1718e-38]}"#;
+    check_run(&["gfx900"], ir, 1, arguments);
+    let flushing = ir.replace("ieee", "preserve-sign");
+    let errors = ranchero::Compiler::with_jobs(1).compile("test.ll", &flushing, &options("gfx900")).unwrap_err();
+    assert!(errors.to_string().contains("`fptrunc` (f64) -> bf16"), "{errors}");
+}
