@@ -2,7 +2,7 @@
 //! about users are recomputed and the rules run again, to a counted limit. Only the operands of an
 //! instruction that has rules go into the e-graph.
 
-use crate::graph::{Graph, Id, Node};
+use crate::graph::{Graph, Id, Node, Operands};
 use crate::precompiled::{Candidate, Shape};
 use crate::rule::{SPREAD, Step, op_bit};
 use crate::{BucketId, Form, Phase, Session, ValueForms};
@@ -147,7 +147,7 @@ impl Folder<'_, '_> {
         let is_near = depth < MAX_PATTERN_DEPTH && self.homes[value] == at.block && inst.op != Op::PHI;
         let is_open = depth == 0 || is_near && visible & op_bit(inst.op) != 0;
         let node = match is_open {
-            true => Node::of(inst, inst.args.iter().map(|&arg| self.import(at, arg, visible, depth + 1)).collect()),
+            true => Node::of(inst, Operands::map(&inst.args, |arg| self.import(at, arg, visible, depth + 1))),
             false => Node::new(Op::PARAM, inst.ty, &[]),
         };
         let class = self.graph.insert(node.pinned_to(value));

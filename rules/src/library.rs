@@ -3,7 +3,7 @@
 use crate::language::alternation::Template;
 use crate::language::outline::{Statement, statements};
 use crate::language::{Scope, compile, parse};
-use crate::precompiled::{Candidate, Image};
+use crate::precompiled::{Candidate, Image, decode};
 use crate::rule::{Rule, helper_index};
 use crate::{Machine, Phase};
 use ranchero_ir::{Error, Location, Op};
@@ -78,7 +78,11 @@ pub struct Library {
     machine: Arc<dyn Machine>,
     files: Vec<RuleFile>,
     helpers: Vec<String>,
-    sources: Vec<RuleSource>,
+    /// The rules that were read as text, and the image's, still encoded, whose files come after `text_count` others.
+    text_sources: Vec<RuleSource>,
+    image_sources: &'static [u8],
+    text_count: usize,
+    sources: OnceLock<Vec<RuleSource>>,
     /// By [`BucketId`]: an index into `buckets`, whose first is empty.
     index: Vec<u32>,
     buckets: Vec<Bucket>,
@@ -100,10 +104,10 @@ impl Library {
         image: Option<(usize, &'static [u8])>,
     ) -> Result<Library, RuleError> {
         let text_count = files.len() - image.map_or(0, |(count, _)| count);
-        let image = image
-            .map_or_else(|| Image { helpers: vec!["spread"], ..Image::default() }, |(_, bytes)| Image::decode(bytes));
+        let image =
+            image.map_or_else(|| Image { helpers: vec!["spread"], ..Image::default() }, |(_, bytes)| decode(bytes));
         let mut helpers: Vec<String> = image.helpers.into_iter().map(str::to_owned).collect();
-        let (mut sources, mut roots) = (Vec::with_capacity(image.sources.len()), Vec::new());
+        let (mut sources, mut roots) = (Vec::new(), Vec::new());
         for (index, file) in files[..text_count].iter().enumerate() {
             let mut phase = None;
             for statement in statements(&file.text) {
@@ -153,14 +157,25 @@ impl Library {
                 file_under(Some(root_op(scope, &word).ok_or_else(|| fail(format!("unknown operation `{word}`")))?));
             }
         }
-        let add = |source: RuleSource| {
-            let source = RuleSource { file: text_count + source.file, ..source };
-            let is_disabled = disabled.iter().any(|name| *name == files[source.file].text[source.name.clone()]);
-            sources.extend((!is_disabled).then_some(source));
-            (!is_disabled).then(|| sources.len() as u32 - 1)
-        };
-        let numbers = image.sources.into_iter().map(add).collect();
-        Ok(Library { machine, files, helpers, sources, index, buckets, numbers })
+        let named: Vec<RuleSource> = if disabled.is_empty() { Vec::new() } else { decode(image.sources) };
+        let is_disabled =
+            |it: &RuleSource| disabled.iter().any(|name| *name == files[text_count + it.file].text[it.name.clone()]);
+        let mut free = sources.len() as u32..;
+        let number = |rule| if named.get(rule).is_some_and(is_disabled) { None } else { free.next() };
+        let numbers = (0..image.rule_count).map(number).collect();
+        let (text_sources, image_sources, sources) = (sources, image.sources, OnceLock::new());
+        Ok(Library {
+            machine,
+            files,
+            helpers,
+            text_sources,
+            image_sources,
+            text_count,
+            sources,
+            index,
+            buckets,
+            numbers,
+        })
     }
 
     pub fn machine(&self) -> &dyn Machine {
@@ -176,16 +191,23 @@ impl Library {
     }
 
     pub fn rules(&self) -> &[RuleSource] {
-        &self.sources
+        self.sources.get_or_init(|| {
+            let enabled = decode::<Vec<RuleSource>>(self.image_sources)
+                .into_iter()
+                .zip(&self.numbers)
+                .filter(|(_, number)| number.is_some());
+            let built_in = enabled.map(|(source, _)| RuleSource { file: self.text_count + source.file, ..source });
+            self.text_sources.iter().cloned().chain(built_in).collect()
+        })
     }
 
     pub fn name(&self, source: u32) -> &str {
-        let source = &self.sources[source as usize];
+        let source = &self.rules()[source as usize];
         &self.files[source.file].text[source.name.clone()]
     }
 
     pub fn body(&self, source: u32) -> &str {
-        let source = &self.sources[source as usize];
+        let source = &self.rules()[source as usize];
         &self.files[source.file].text[source.body.clone()]
     }
 
@@ -209,18 +231,20 @@ impl Library {
         bucket.rules.get_or_init(make_ready).as_deref().map_err(Box::as_ref)
     }
 
-    /// Feeds the hasher all that decides what the bucket's rules do, apart from the processor.
+    /// Feeds the hasher all that decides what the bucket's rules do, apart from the processor and the compiler's build.
     pub fn hash_bucket(&self, id: BucketId, hasher: &mut impl Hasher) {
         for variants in self.bucket(id).unwrap_or_default().chunk_by(|a, b| a.source == b.source) {
-            let source = variants[0].source;
-            self.body(source).split_whitespace().for_each(|word| word.hash(hasher));
+            match variants[0].encoded {
+                [] => self.body(variants[0].source).split_whitespace().for_each(|word| word.hash(hasher)),
+                built_in => built_in.hash(hasher),
+            }
             hasher.write_u8(b';');
         }
     }
 
     /// Appends the variants of a rule that can apply on this processor, or those of them that belong in one bucket.
     pub fn compile(&self, source: u32, only: Option<BucketId>, rules: &mut Vec<Rule>) -> Result<(), RuleError> {
-        let RuleSource { file, ref body, phase, .. } = self.sources[source as usize];
+        let RuleSource { file, ref body, phase, .. } = self.rules()[source as usize];
         let fail = |error: Error, offset: usize| {
             let location = Location((body.start + offset) as u32);
             RuleError { file: self.files[file].clone(), error: Error { location, ..error } }
@@ -244,7 +268,7 @@ impl Library {
     /// Compiles every rule, to find the mistakes in them.
     pub fn compile_all(&self) -> Result<Vec<Rule>, RuleError> {
         let mut rules = Vec::new();
-        (0..self.sources.len() as u32).try_for_each(|source| self.compile(source, None, &mut rules)).map(|()| rules)
+        (0..self.rules().len() as u32).try_for_each(|source| self.compile(source, None, &mut rules)).map(|()| rules)
     }
 }
 

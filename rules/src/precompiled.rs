@@ -2,7 +2,7 @@
 //! run decodes only the rules that its instructions could match, so start-up does not grow with the library.
 
 use crate::rule::{Rule, TypeFilter};
-use crate::{BucketId, Library, RuleError, RuleSource};
+use crate::{BucketId, Library, RuleError};
 use ranchero_ir::Type;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -14,7 +14,9 @@ const WELL_FORMED: &str = "the build wrote the image";
 pub struct Image<'a> {
     #[serde(borrow)]
     pub helpers: Vec<&'a str>,
-    pub sources: Vec<RuleSource>,
+    pub rule_count: usize,
+    /// An encoded list of [`RuleSource`](crate::RuleSource), which only messages and tools need.
+    pub sources: &'a [u8],
     /// Each is an encoded list of [`Entry`].
     pub buckets: Vec<(BucketId, &'a [u8])>,
 }
@@ -29,7 +31,8 @@ pub struct Candidate {
     type_bits: u16,
     root_type: TypeFilter,
     operand_ops: u64,
-    encoded: &'static [u8],
+    /// Empty for a rule that was read as text.
+    pub(crate) encoded: &'static [u8],
     rule: OnceLock<Box<Rule>>,
 }
 
@@ -76,9 +79,7 @@ impl Candidate {
 
     /// `numbers` has each rule's number in the library, unless it is disabled.
     pub fn decode_all(bucket: &'static [u8], numbers: &[Option<u32>]) -> impl Iterator<Item = Candidate> {
-        let entries: Vec<Entry> =
-            if bucket.is_empty() { Vec::new() } else { postcard::from_bytes(bucket).expect(WELL_FORMED) };
-        entries.into_iter().filter_map(|(number, root_type, operand_ops, encoded)| {
+        decode::<Vec<Entry>>(bucket).into_iter().filter_map(|(number, root_type, operand_ops, encoded)| {
             Some(Candidate::new(numbers[number as usize]?, root_type, operand_ops, encoded))
         })
     }
@@ -91,10 +92,9 @@ impl From<Rule> for Candidate {
     }
 }
 
-impl Image<'static> {
-    pub fn decode(bytes: &'static [u8]) -> Self {
-        postcard::from_bytes(bytes).expect(WELL_FORMED)
-    }
+/// No bytes stand for an empty list or image.
+pub fn decode<T: Default + Deserialize<'static>>(bytes: &'static [u8]) -> T {
+    if bytes.is_empty() { T::default() } else { postcard::from_bytes(bytes).expect(WELL_FORMED) }
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
@@ -118,7 +118,8 @@ fn image_of(library: &Library) -> Result<Vec<u8>, RuleError> {
     let buckets: Vec<Vec<u8>> = by_bucket.values().map(encode_bucket).collect();
     Ok(encode(&Image {
         helpers: library.scope().helpers.iter().map(String::as_str).collect(),
-        sources: library.rules().to_vec(),
+        rule_count: library.rules().len(),
+        sources: &encode(&library.rules()),
         buckets: by_bucket.keys().copied().zip(buckets.iter().map(Vec::as_slice)).collect(),
     }))
 }

@@ -1,7 +1,7 @@
 //! The `simplify` phase: numbers values, folds constants, and replaces each instruction by what the
 //! rules make of it. Values keep their blocks, and one is reused only where its definition dominates.
 
-use crate::graph::{Graph, Id, Node};
+use crate::graph::{Graph, Id, Node, Operands};
 use crate::rule::helper_index;
 use crate::{Phase, Session};
 use cranelift_entity::SecondaryMap;
@@ -36,11 +36,18 @@ impl Session<'_> {
     }
 }
 
-/// A long integer whose upper half nothing reads counts as used once, so that the rules narrow it.
+/// Dead instructions do not count, and a long integer whose upper half nothing reads counts as used once, so that the rules narrow it.
 fn count_uses(func: &Function) -> SecondaryMap<Value, u32> {
     let (mut uses, mut is_whole) = (func.value_table(0), func.value_table(false));
+    // A phi's operands may come after it.
+    for &arg in func.layout.iter().flat_map(|&block| func.phis(block)).flat_map(|&phi| &func[phi].args) {
+        (uses[arg], is_whole[arg]) = (uses[arg] + 1, true);
+    }
     for value in func.insts().rev() {
         let inst = &func[value];
+        if uses[value] == 0 && !func.is_observable(value) {
+            continue;
+        }
         let constant = || func.as_constant(inst.args[1]);
         let reads_upper_half = match inst.op {
             Op::TRUNC => false,
@@ -52,7 +59,7 @@ fn count_uses(func: &Function) -> SecondaryMap<Value, u32> {
         if inst.ty == Type::I64 && !is_whole[value] {
             uses[value] = uses[value].min(1);
         }
-        for &arg in &inst.args {
+        for &arg in inst.args.iter().filter(|_| inst.op != Op::PHI) {
             uses[arg] += 1;
             is_whole[arg] |= reads_upper_half;
         }
@@ -84,10 +91,13 @@ impl Simplifier<'_, '_> {
             self.phi(value);
             return Ok(());
         }
-        let args = (0..self.func[value].args.len()).map(|index| self.class(self.func[value].args[index])).collect();
+        if self.uses[value] == 0 && !self.func.is_observable(value) {
+            return Ok(());
+        }
+        let args = Operands::from_fn(self.func[value].args.len(), |index| self.class(self.func[value].args[index]));
         let node = Node::of(&self.func[value], args);
         self.graph.refuel(self.func[value].location);
-        let class = if node.op.is_pure() && !self.is_tuple_part(&node) {
+        let class = if !self.graph.must_pin(&node) {
             self.graph.add(node)
         } else {
             let id = self.graph.insert(node.pinned_to(value));
@@ -102,11 +112,6 @@ impl Simplifier<'_, '_> {
         self.classes[value] = Some(class);
         self.renamed[value] = Some(self.define(class, self.func[value].location, Some(value))?);
         Ok(())
-    }
-
-    /// A call's results stay beside it.
-    fn is_tuple_part(&self, node: &Node) -> bool {
-        node.op == Op::PROJECT && self.graph.node(node.args[0]).is_pinned()
     }
 
     /// A value for the class at the end of the current block. It takes the place of `old` if it has to be made.

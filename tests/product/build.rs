@@ -189,6 +189,25 @@ fn a_cache_can_be_moved_bounded_cleared_or_lost() {
     assert_equals_clean_build(first.path(), BUILD);
 }
 
+/// A limit on the size of files makes writes fail part of the way, as a full disk does.
+#[cfg(unix)]
+#[test]
+fn a_build_that_runs_out_of_room_leaves_nothing_stale_or_partial() {
+    let (folder, mut library) = (library_folder(), Library::default());
+    build(folder.path(), BUILD);
+    (0..Library::EDITS.len()).for_each(|edit| _ = library.edit(edit));
+    fs::write(folder.path().join("in/a.ll"), library.text()).unwrap();
+    let script = format!("trap '' XFSZ; ulimit -f 1; exec \"$0\" {BUILD}");
+    let mut shell = std::process::Command::new("sh");
+    let cramped = shell.args(["-c", &script, env!("CARGO_BIN_EXE_ranchero")]).current_dir(&folder).output().unwrap();
+    let stderr = String::from_utf8_lossy(&cramped.stderr);
+    assert!(cramped.status.code() == Some(1) && stderr.contains("cannot write to the cache"), "{stderr}");
+    assert_eq!(files_under(folder.path().join("out")), [] as [PathBuf; 0]);
+    assert!(files_under(folder.path().join("cache")).iter().all(|path| path.extension().is_some()));
+    build(folder.path(), BUILD);
+    assert_equals_clean_build(folder.path(), BUILD);
+}
+
 #[test]
 fn one_broken_file_does_not_stop_the_others() {
     let good = Library::default().text();

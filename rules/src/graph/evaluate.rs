@@ -7,9 +7,17 @@ use ranchero_ir::{CallingConvention, Op, Type, meaning, sign_extend};
 
 impl Graph<'_, '_> {
     /// `None` where a function is undefined.
+    #[inline]
     pub fn evaluate(&self, rule: &Rule, id: ExpressionId, slots: &[Id]) -> Option<i128> {
+        match rule.expressions[usize::from(id.0)] {
+            Expression::Number(number) => Some(number),
+            expression => self.compute(rule, expression, slots),
+        }
+    }
+
+    fn compute(&self, rule: &Rule, expression: Expression, slots: &[Id]) -> Option<i128> {
         let value = |id| self.evaluate(rule, id, slots);
-        Some(match rule.expressions[usize::from(id.0)] {
+        Some(match expression {
             Expression::Number(number) => number,
             Expression::Constant(slot) => self.node(slots[usize::from(slot)]).imm.into(),
             Expression::Fact(fact, slot) => self.fact(fact, slots[usize::from(slot)]),

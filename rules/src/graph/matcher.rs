@@ -1,6 +1,6 @@
 //! Runs a rule's steps on a node.
 
-use super::{Graph, Id, Node};
+use super::{Graph, Id, Node, Operands};
 use crate::Phase;
 use crate::rule::{Build, Rule, Slot, Step};
 use ranchero_ir::{Op, Type};
@@ -40,20 +40,16 @@ impl Graph<'_, '_> {
         let holds = match *step {
             Step::Node { slot, op, ty, flags, arity, first, swap_bit } => {
                 let class = self.slots[at(slot)];
-                let mut slots = std::mem::take(&mut self.slots);
-                let node = if slot == 0 { Some(self.node(class)) } else { self.find_node(class, op) };
-                let fits =
-                    |node: &&Node| node.args.len() == arity.into() && ty.accepts(node.ty) && node.flags.contains(flags);
-                let node = node.filter(fits).inspect(|node| {
-                    slots[at(first)..].iter_mut().zip(&node.args).for_each(|(slot, &arg)| *slot = arg);
-                    if swaps & swap_bit != 0 {
-                        slots.swap(at(first), at(first) + 1);
+                let node = self.egraph.id_to_node(if slot == 0 { class } else { self.find_node(class, op)? });
+                let fits = node.args.len() == arity.into() && ty.accepts(node.ty) && node.flags.contains(flags);
+                if fits {
+                    let is_swapped = swaps & swap_bit != 0;
+                    for (index, &arg) in node.args.iter().enumerate() {
+                        self.slots[at(first) + (index ^ usize::from(is_swapped && index < 2))] = arg;
                     }
                     *reached |= swap_bit;
-                });
-                let has_matched = node.is_some();
-                self.slots = slots;
-                has_matched
+                }
+                fits
             }
             Step::HasType(slot, ty) => ty.accepts(self.node(self.slots[at(slot)]).ty),
             Step::IsConstant(slot) => self.node(self.slots[at(slot)]).op == Op::CONST,
@@ -96,7 +92,7 @@ impl Graph<'_, '_> {
             ty,
             identity: if is_condition { Node::BUILT_CONDITION } else { 0 },
             imm: u64::from(self.modifiers(rule, &build.fields, slots)?) << 32,
-            args: build.args.iter().map(|&arg| slots[usize::from(arg)]).collect(),
+            args: Operands::map(&build.args, |arg| slots[usize::from(arg)]),
         };
         if build.op == Op::HIGH {
             // All of the operand is needed now, so no rule should narrow it for the sake of its lower half.

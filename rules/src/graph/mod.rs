@@ -5,11 +5,13 @@ mod evaluate;
 mod facts;
 mod matcher;
 mod node;
+mod operands;
 mod vectors;
 
 pub use egg::Id;
 pub use facts::Facts;
 pub use node::Node;
+pub use operands::Operands;
 
 use crate::precompiled::{Candidate, Shape};
 use crate::rule::{Outcome, helper_index, op_bit};
@@ -17,7 +19,6 @@ use crate::{BucketId, Phase, Session};
 use egg::EGraph;
 use facts::FactTable;
 use ranchero_ir::{Access, CallingConvention, FloatMode, Function, Location, Op, Type, meaning};
-use smallvec::SmallVec;
 
 /// How deep rules may apply to the results of rules, and how many may apply for one instruction.
 const MAX_DEPTH: u32 = 48;
@@ -76,6 +77,12 @@ impl<'a, 'l> Graph<'a, 'l> {
         &mut self.egraph.analysis.facts[usize::from(id)]
     }
 
+    /// Whether the instruction keeps its place and identity. A call's results stay beside it.
+    #[inline]
+    pub fn must_pin(&self, node: &Node) -> bool {
+        !node.op.is_pure() || node.op == Op::PROJECT && self.node(node.args[0]).is_pinned()
+    }
+
     #[inline]
     pub fn as_constant(&self, id: Id) -> Option<u64> {
         let node = self.node(id);
@@ -120,7 +127,7 @@ impl<'a, 'l> Graph<'a, 'l> {
 
     /// Adds a node, and gives the class that the rules make of it.
     pub fn add(&mut self, mut node: Node) -> Id {
-        if let Some(folded) = self.fold_constants(&mut node) {
+        if let Some(folded) = self.fold_constants(&mut node).or_else(|| self.simplify_vector(&node)) {
             return folded;
         }
         let count = self.node_count();
@@ -146,9 +153,13 @@ impl<'a, 'l> Graph<'a, 'l> {
                 }
             }
         }
-        let args = node.args.iter().map(|&arg| self.as_constant(arg)).collect::<Option<SmallVec<[u64; 3]>>>()?;
+        let mut constants = [0; 3];
+        for (constant, &arg) in constants.iter_mut().zip(node.args.iter()) {
+            *constant = self.as_constant(arg)?;
+        }
+        let args = &constants[..node.args.len()];
         let operand = self.node(node.args[0]).ty;
-        let bits = (node.ty.bits() <= 64).then(|| meaning::evaluate(node.op, node.ty, operand, &args, self.mode))??;
+        let bits = (node.ty.bits() <= 64).then(|| meaning::evaluate(node.op, node.ty, operand, args, self.mode))??;
         Some(self.constant(node.ty, bits))
     }
 
@@ -160,9 +171,6 @@ impl<'a, 'l> Graph<'a, 'l> {
         }
         if let Some(bits) = self.facts(id).known.as_constant() {
             return Some(self.constant(ty, bits));
-        }
-        if let Some(simpler) = self.simplify_vector(id) {
-            return Some(simpler);
         }
         // What `select` builds on the way is generic code, which `simplify` knows best.
         let phase = if self.phase == Phase::Fold { Phase::Fold } else { Phase::Simplify };
@@ -225,11 +233,10 @@ impl<'a, 'l> Graph<'a, 'l> {
 
     /// The node of a class that has this operation.
     #[inline]
-    fn find_node(&self, class: Id, op: Op) -> Option<&Node> {
-        let (mut node, mut link) = (self.node(class), self.facts(class).alternatives);
-        while node.op != op {
-            let &(other, next) = self.alternatives.get(link as usize)?;
-            (node, link) = (self.node(other), next);
+    fn find_node(&self, class: Id, op: Op) -> Option<Id> {
+        let (mut node, mut link) = (class, self.facts(class).alternatives);
+        while self.node(node).op != op {
+            (node, link) = *self.alternatives.get(link as usize)?;
         }
         Some(node)
     }

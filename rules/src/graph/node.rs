@@ -1,11 +1,11 @@
 //! The e-graph's language: the IR's operations, with types and flags as part of each node's identity.
 
+use super::Operands;
 use egg::{Id, Language};
 use ranchero_ir::{Flags, Inst, Location, Op, Type, Value};
-use smallvec::SmallVec;
 use std::hash::{Hash, Hasher};
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Node {
     pub op: Op,
     pub flags: Flags,
@@ -13,17 +13,17 @@ pub struct Node {
     /// Zero for a node that may merge with an equal one. Otherwise it tells one instruction from all others.
     pub identity: u32,
     pub imm: u64,
-    pub args: SmallVec<[Id; 4]>,
+    pub args: Operands,
 }
 
 impl Node {
     #[inline]
     pub fn new(op: Op, ty: Type, args: &[Id]) -> Node {
-        Node { op, flags: Flags::empty(), ty, identity: 0, imm: 0, args: SmallVec::from_slice(args) }
+        Node { op, flags: Flags::empty(), ty, identity: 0, imm: 0, args: Operands::map(args, |id| id) }
     }
 
     #[inline]
-    pub fn of(inst: &Inst, args: SmallVec<[Id; 4]>) -> Node {
+    pub fn of(inst: &Inst, args: Operands) -> Node {
         Node { op: inst.op, flags: inst.flags, ty: inst.ty, identity: 0, imm: inst.imm, args }
     }
 
@@ -55,18 +55,10 @@ impl Node {
     }
 }
 
-impl Clone for Node {
-    #[inline]
-    fn clone(&self) -> Node {
-        Node { args: SmallVec::from_slice(&self.args), ..*self }
-    }
-}
-
 impl Hash for Node {
     #[inline]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (self.op, self.ty, self.imm ^ u64::from(self.identity) << 32).hash(hasher);
-        self.args.iter().for_each(|arg| arg.hash(hasher));
+        (self.ty, self.imm ^ u64::from(self.identity) << 32 ^ (self.op.index() as u64) << 52, &self.args).hash(hasher);
     }
 }
 

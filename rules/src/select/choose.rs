@@ -3,7 +3,7 @@
 //! back, and one that reads it pays just for a dearer form. That keeps extraction linear on any graph.
 
 use super::{Choices, NEVER, NO_POSITION, Selector, Way};
-use crate::graph::Id;
+use crate::graph::{Id, Operands};
 use crate::precompiled::{Candidate, Shape};
 use crate::rule::{Code, CodeOperand, Outcome, Rule};
 use crate::{BucketId, COPY_COST, Form, FormKind, Forms, Phase, Signature};
@@ -24,16 +24,26 @@ impl<'l> Selector<'_, 'l> {
     /// Whether the class has any form.
     #[inline]
     pub(super) fn choose(&mut self, class: Id) -> bool {
-        if self.choices.len() <= usize::from(class) {
-            self.choices.resize(self.graph.node_count(), Choices::NONE);
+        self.visit(class);
+        self.at(class).costs.iter().any(|&cost| cost < NEVER)
+    }
+
+    #[inline]
+    fn visit(&mut self, class: Id) {
+        if !self.choices.get(usize::from(class)).is_some_and(|choices| choices.is_visited) {
+            self.visit_first(class);
         }
-        if !self.at(class).is_visited && self.depth < MAX_DEPTH {
+    }
+
+    #[inline(never)]
+    fn visit_first(&mut self, class: Id) {
+        self.choices.resize(self.graph.node_count(), Choices::NONE);
+        if self.depth < MAX_DEPTH {
             self.at_mut(class).is_visited = true;
             self.depth += 1;
             self.choose_anew(class);
             self.depth -= 1;
         }
-        self.at(class).costs.iter().any(|&cost| cost < NEVER)
     }
 
     fn choose_anew(&mut self, class: Id) {
@@ -101,7 +111,7 @@ impl<'l> Selector<'_, 'l> {
     /// What it adds to read the class in the cheapest of these forms, and that form.
     #[inline]
     fn leaf_cost(&mut self, class: Id, forms: Forms) -> Option<(i16, Form)> {
-        self.choose(class);
+        self.visit(class);
         let choices = self.at(class);
         let form = choices.cheapest(forms)?;
         let extra = choices.cost(form) - choices.paid;
@@ -222,8 +232,8 @@ impl<'l> Selector<'_, 'l> {
             Op::BUILD | Op::EXTRACT if node.ty.element_bits().is_multiple_of(32) => false,
             _ => return,
         };
-        let args: SmallVec<[Id; 4]> =
-            SmallVec::from_slice(if node.op == Op::EXTRACT { &node.args[..1] } else { &node.args });
+        let args =
+            Operands::from_fn(if node.op == Op::EXTRACT { 1 } else { node.args.len() }, |index| node.args[index]);
         for form in if is_data { self.data_forms } else { self.register_forms }.iter() {
             let costs =
                 args.iter().try_fold(0i16, |sum, &arg| Some(sum.saturating_add(self.leaf_cost(arg, form.into())?.0)));

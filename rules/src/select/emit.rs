@@ -25,6 +25,7 @@ impl From<Value> for Operand {
 
 struct Emitter<'s, 'a, 'l> {
     selector: &'s mut Selector<'a, 'l>,
+    bindings: &'s [Id],
     func: &'s mut Function,
     forms: ValueForms,
     is_observable: SecondaryMap<Value, bool>,
@@ -55,7 +56,9 @@ impl Selector<'_, '_> {
         func.values.reserve(old.len());
         let mut old_insts = func.block_table(Vec::new());
         order.iter().for_each(|&block| old_insts[block] = std::mem::take(&mut func[block].insts));
+        let bindings = std::mem::take(&mut self.bindings);
         let mut emitter = Emitter {
+            bindings: &bindings,
             available: vec![Default::default(); self.choices.len()],
             selector: self,
             forms: SecondaryMap::with_capacity(old.len()),
@@ -208,10 +211,7 @@ impl<'l> Emitter<'_, '_, 'l> {
                 Ok(if node.op == Op::CONST { self.func.constant(ty, bits) } else { self.func.undef(ty) }.into())
             }
             Way::Rule { rule, code, slots } => {
-                let slots = SmallVec::<[Id; 16]>::from_slice(
-                    &self.selector.bindings[slots as usize..][..rule.slot_count.into()],
-                );
-                self.code(rule, code, &slots, None)
+                self.code(rule, code, &self.bindings[slots as usize..][..rule.slot_count.into()], None)
             }
             Way::Convert(rule, code) => self.convert(class, rule, code),
             Way::Same(other, rule) => {

@@ -5,13 +5,12 @@ mod choose;
 mod demand;
 mod emit;
 
-use crate::graph::{Graph, Id, Node};
+use crate::graph::{Graph, Id, Node, Operands};
 use crate::precompiled::Candidate;
 use crate::rule::{Code, Rule};
 use crate::{BucketId, Form, FormInfo, FormKind, Forms, MAX_FORMS, Machine, Phase, Session, Signature};
 use cranelift_entity::SecondaryMap;
 use ranchero_ir::{Block, Dominators, Error, Function, Op, Result, Value};
-use smallvec::SmallVec;
 
 /// The form of each value of a selected function. Constants are in every form that holds their type.
 pub type ValueForms = SecondaryMap<Value, Form>;
@@ -156,7 +155,7 @@ impl<'l> Selector<'_, 'l> {
     #[inline]
     fn class(&mut self, func: &Function, value: Value) -> Id {
         self.classes[value].unwrap_or_else(|| {
-            let class = self.graph.insert(Node::of(&func[value], SmallVec::new()));
+            let class = self.graph.insert(Node::of(&func[value], Operands::default()));
             self.choose(class);
             *self.classes[value].insert(class)
         })
@@ -170,9 +169,8 @@ impl<'l> Selector<'_, 'l> {
             for &value in &func[block].insts {
                 let inst = &func[value];
                 let operands = if inst.op == Op::PHI { &[][..] } else { &inst.args };
-                let node = Node::of(inst, operands.iter().map(|&arg| self.class(func, arg)).collect());
-                let is_tuple_part = inst.op == Op::PROJECT && self.graph.node(node.args[0]).is_pinned();
-                let is_pinned = !inst.op.is_pure() || is_tuple_part;
+                let node = Node::of(inst, Operands::map(operands, |arg| self.class(func, arg)));
+                let is_pinned = self.graph.must_pin(&node);
                 let class = self.graph.insert(if is_pinned { node.pinned_to(value) } else { node });
                 let facts = self.graph.facts_mut(class);
                 (facts.uses, facts.is_uniform) = (facts.uses + uses[value], is_uniform(value));

@@ -27,6 +27,8 @@ struct Web {
     start: u32,
     length: u32,
     vcc_gain: u16,
+    /// Its part of [`Assigner::hints`].
+    hints: std::ops::Range<u32>,
     has_physical_hint: bool,
     is_whole_wave: bool,
     /// Raised each time that it is placed too high.
@@ -66,7 +68,7 @@ impl<'a> Assigner<'a> {
     pub fn new(program: &Program, liveness: &'a Liveness, file: File, supply: Supply, hints: &[(Unit, Unit)]) -> Self {
         let in_file = hints.iter().filter(|&&(a, b)| program.file(a) == file && program.file(b) == file);
         let mut hints: Vec<_> = in_file.flat_map(|&(a, b)| [(a, b), (b, a)]).collect();
-        hints.sort_unstable();
+        hints.sort_unstable_by_key(|&(unit, other)| u64::from(unit) << 32 | u64::from(other));
         let mut fixed = TakenTable::new(liveness.point_count());
         for unit in file.physical_units() {
             for segment in &liveness.segments[unit as usize] {
@@ -75,6 +77,12 @@ impl<'a> Assigner<'a> {
         }
         liveness.calls.iter().for_each(|&call| fixed.take(call..call + 1, !supply.kept_by_calls));
         let mut this = Assigner { liveness, file, supply, hints, webs: Vec::new(), fixed };
+        // The registers come in the order of their units, as the hints do.
+        let mut passed = 0;
+        let mut hints_below = |hints: &[(Unit, Unit)], end: Unit| {
+            passed += hints[passed..].iter().take_while(|hint| hint.0 < end).count();
+            passed as u32
+        };
         for register in program.virtual_registers().filter(|register| register.file == file) {
             let (mut start, mut length) = (u32::MAX, 0);
             for segment in register.regs.units().flat_map(|unit| &liveness.segments[unit as usize]) {
@@ -83,13 +91,15 @@ impl<'a> Assigner<'a> {
             }
             if length != 0 {
                 let (regs, alignment, vcc_gain) = (register.regs, register.alignment(), register.vcc_gain);
-                let has_physical_hint = this.hints_of(regs).any(|(_, other)| !Regs::new(other, 1).is_virtual());
+                let hints = hints_below(&this.hints, regs.first)..hints_below(&this.hints, regs.units().end);
+                let has_physical_hint = this.hints_in(&hints).any(|(_, other)| !Regs::new(other, 1).is_virtual());
                 this.webs.push(Web {
                     regs,
                     alignment,
                     start,
                     length,
                     vcc_gain,
+                    hints,
                     has_physical_hint,
                     is_whole_wave: register.is_whole_wave,
                     urgency: 0,
@@ -190,7 +200,7 @@ impl<'a> Assigner<'a> {
                 continue;
             };
             let highest = lowest.max(goal.max(outcome.used.end()).saturating_sub(count));
-            let hinted = self.hints_of(web.regs).find_map(|(unit, other)| {
+            let hinted = self.hints_in(&web.hints).find_map(|(unit, other)| {
                 let place = u32::from(assignment[other as usize]).checked_sub(self.file.first_unit())?;
                 let place = place.checked_sub(unit - web.regs.first)?;
                 let is_fixed = !Regs::new(other, 1).is_virtual();
@@ -219,9 +229,8 @@ impl<'a> Assigner<'a> {
         placed
     }
 
-    fn hints_of(&self, regs: Regs) -> impl Iterator<Item = (Unit, Unit)> {
-        let from = &self.hints[self.hints.partition_point(|&(unit, _)| unit < regs.first)..];
-        from.iter().copied().take_while(move |&(unit, _)| unit < regs.units().end)
+    fn hints_in(&self, range: &std::ops::Range<u32>) -> impl Iterator<Item = (Unit, Unit)> {
+        self.hints[range.start as usize..range.end as usize].iter().copied()
     }
 }
 
