@@ -103,7 +103,9 @@ pub fn reference(options: &Options) -> Result<String, Diagnostic> {
     }
     for opcode in ranchero_r600_isa::Opcode::all() {
         let fields = ["neg", "abs", "clamp", "scale", "offset", "buffer", "signed"];
-        out.extend(instruction(machine, opcode.name(), opcode.formula_text(), &fields));
+        let processor = ranchero_r600_isa::Processor::from_name(machine.name());
+        let formula = processor.and_then(|processor| opcode.formula_text(processor));
+        out.extend(instruction(machine, opcode.name(), formula, &fields));
     }
     Ok(out)
 }

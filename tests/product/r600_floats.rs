@@ -86,6 +86,7 @@ fn quotients_and_roots_are_correctly_rounded() {
 
 #[test]
 fn remainders_are_exact() {
+    check_exact("%r = frem T %a, %b", |[a, b, _]| Some(a % b));
     for ty in [Type::F32, Type::F64] {
         // GCN has the same expansion, and keeps denormals.
         let model = |[a, b, _]: [f64; 3]| Some(a % b).filter(|&rest| rest.is_nan() || flushed(ty, rest) == rest);

@@ -184,16 +184,28 @@ fn fold_moves_a_clamp_into_its_producer() {
 }
 
 #[test]
-fn a_double_is_not_rounded_to_bfloat_through_flushed_singles() {
-    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %out, double %x) #0 {
+fn a_double_is_rounded_to_bfloat_once_whether_or_not_singles_are_flushed() {
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %in, ptr addrspace(1) %out) #0 {
+        %item = call i32 @llvm.amdgcn.workitem.id.x()
+        %p = getelementptr double, ptr addrspace(1) %in, i32 %item
+        %q = getelementptr bfloat, ptr addrspace(1) %out, i32 %item
+        %x = load double, ptr addrspace(1) %p
         %narrow = fptrunc double %x to bfloat
-        store bfloat %narrow, ptr addrspace(1) %out
+        store bfloat %narrow, ptr addrspace(1) %q
         ret void
     }
     attributes #0 = { \"denormal-fp-math-f32\"=\"ieee,ieee\" }";
-    let arguments = r#"{"buffer": "u16", "count": 1, "expect": [128]}, {"value": "f64", "data": [1.1718e-38]}"#;
-    check_run(&["gfx900"], ir, 1, arguments);
-    let flushing = ir.replace("ieee", "preserve-sign");
-    let errors = ranchero::Compiler::with_jobs(1).compile("test.ll", &flushing, &options("gfx900")).unwrap_err();
-    assert!(errors.to_string().contains("`fptrunc` (f64) -> bf16"), "{errors}");
+    let value = |bits: u32| f64::from(f32::from_bits(bits << 16));
+    let around_tie = |below: u32| {
+        let tie = value(below).midpoint(value(below + 1)).to_bits();
+        [(tie - 1, below), (tie, below.next_multiple_of(2)), (tie + 1, below + 1)]
+    };
+    let cases = [0, 1, 2, 0x7e, 0x7f, 0x80, 0x81, 0xff, 0x3f80, 0x7f7e].into_iter().flat_map(around_tie);
+    let cases = cases.chain([(0, 0), (1, 0), (f64::MAX.to_bits(), 0x7f80)]);
+    let (wide, narrow): (Vec<u64>, Vec<u32>) =
+        cases.flat_map(|(wide, narrow)| [(wide, narrow), (wide | 1 << 63, narrow | 1 << 15)]).unzip();
+    let arguments = format!(r#"{{"buffer": "u64", "data": {wide:?}}}, {{"buffer": "u16", "expect": {narrow:?}}}"#);
+    for ir in [ir, &ir.replace("ieee", "preserve-sign")] {
+        check_run(&["gfx600", "gfx900", "cypress", "cayman"], ir, wide.len() as u32, &arguments);
+    }
 }

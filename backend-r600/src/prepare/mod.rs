@@ -5,6 +5,7 @@ mod limits;
 mod locate_constants;
 mod private_memory;
 mod read_constant_buffers;
+pub mod space;
 
 pub use check_casts::check_casts;
 pub use limits::Limits;
@@ -17,23 +18,6 @@ use ranchero_ir::{CallingConvention, Error, NoMachine, Op, Result, SymbolId};
 use ranchero_passes::kernarg_layout::KernargLayout;
 use ranchero_passes::legalize::{self, Recursion};
 use ranchero_passes::table::Form;
-
-/// The address spaces that only R600 has. The last two exist only inside the compiler.
-pub mod space {
-    use ranchero_ir::AddressSpace;
-
-    pub const ARGUMENTS: AddressSpace = AddressSpace(7);
-    pub const FIRST_CONSTANT_BUFFER: AddressSpace = AddressSpace(8);
-    /// The program's own constant data, which follows its code.
-    pub const TABLES: AddressSpace = AddressSpace(30);
-    /// A private array that lies in registers.
-    pub const REGISTERS: AddressSpace = AddressSpace(31);
-
-    pub fn constant_buffer(space: AddressSpace) -> Option<u8> {
-        let buffer = space.0.checked_sub(FIRST_CONSTANT_BUFFER.0).filter(|&buffer| buffer < 16);
-        if space == ARGUMENTS { Some(0) } else { buffer }
-    }
-}
 
 /// The processors have no calls.
 pub fn inline_calls(unit: &mut Unit) -> Result<()> {

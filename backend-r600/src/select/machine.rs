@@ -57,6 +57,11 @@ fn fields(op: Op) -> &'static [Bits] {
 }
 
 impl Machine {
+    /// Rules compile alike for the processors of one kind.
+    pub fn kind(&self) -> u64 {
+        u64::from(self.0.features.bits()) << 8 | self.0.family as u64
+    }
+
     fn alu_signature(&self, opcode: Opcode) -> Signature {
         let (flags, count) = (opcode.flags(), opcode.source_count());
         let forms = match count {

@@ -2,6 +2,7 @@
 
 mod machine;
 mod pseudo;
+mod rule_files;
 mod structurize;
 
 pub use machine::Machine;
@@ -11,20 +12,11 @@ pub use structurize::structurize;
 use crate::Unit;
 use ranchero_ir::{Function, Result};
 use ranchero_r600_isa::Processor;
-use ranchero_rules::{GENERIC_RULES, Library, RuleError, RuleFile, Session, ValueForms, rule_files};
+use ranchero_rules::{Library, RuleError, RuleFile, Session, ValueForms};
 use std::sync::Arc;
 
-const RULES: &[RuleFile] = rule_files![
-    "rules/integers.rules",
-    "rules/conditions.rules",
-    "rules/floats.rules",
-    "rules/float_library.rules",
-    "rules/doubles.rules",
-    "rules/old_processors.rules",
-    "rules/memory.rules",
-    "rules/graphics.rules",
-    "rules/folds.rules",
-];
+/// The built-in rules as the build script compiled them, by [`Machine::kind`].
+static IMAGES: &[(u64, &[u8])] = include!(concat!(env!("OUT_DIR"), "/rule_images.rs"));
 
 /// The user's rules come first, so they are tried first.
 pub fn library(
@@ -32,7 +24,9 @@ pub fn library(
     extra: &[RuleFile],
     disabled: &[String],
 ) -> std::result::Result<Library, RuleError> {
-    Library::new(Arc::new(Machine(processor)), [extra, GENERIC_RULES, RULES].concat(), disabled)
+    let (machine, built_in) = (Machine(processor), rule_files::built_in());
+    let image = IMAGES.iter().find(|(kind, _)| *kind == machine.kind()).map(|&(_, image)| (built_in.len(), image));
+    Library::with_image(Arc::new(machine), [extra, &built_in].concat(), disabled, image)
 }
 
 fn with_rules(unit: &mut Unit, run: fn(&mut Session, &mut Function, &mut ValueForms) -> Result<()>) -> Result<()> {

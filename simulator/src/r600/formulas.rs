@@ -3,17 +3,23 @@
 use super::wave::Lanes;
 use crate::lanes::{Lanes as Wide, Plan};
 use ranchero_ir::{FloatMode, Type};
-use ranchero_r600_isa::{Opcode, OpcodeFlags};
+use ranchero_r600_isa::{Features, Opcode, OpcodeFlags, Processor};
 use std::sync::OnceLock;
 
 /// Mesa's driver leaves denormals flushed in both precisions. The conversions keep those of halves.
 pub const FLOAT_MODE: FloatMode = FloatMode { flush_f32: true, flush_f16_f64: false };
 
 /// Holds the terms of the formula at hand.
-#[derive(Default)]
-pub struct Formulas(Vec<Wide>);
+pub struct Formulas {
+    processor: &'static Processor,
+    terms: Vec<Wide>,
+}
 
 impl Formulas {
+    pub fn new(processor: &'static Processor) -> Formulas {
+        Formulas { processor, terms: Vec::new() }
+    }
+
     /// An operation on 32-bit values.
     pub fn apply(&mut self, opcode: Opcode, sources: &[Lanes; 3], mask: u64, result: &mut Lanes) {
         let wide = self.evaluate(opcode, mask, |source, lane| sources[source][lane].into());
@@ -30,16 +36,17 @@ impl Formulas {
 
     /// Lanes outside the mask get any value.
     fn evaluate(&mut self, opcode: Opcode, mask: u64, source: impl Fn(usize, usize) -> u64) -> &Wide {
-        static PLANS: [OnceLock<Plan>; Opcode::COUNT] = [const { OnceLock::new() }; _];
-        let formula = || opcode.formula().expect("an opcode with no case of its own has a formula");
-        let plan = PLANS[usize::from(opcode.0)].get_or_init(|| Plan::new(formula()));
+        static PLANS: [[OnceLock<Plan>; Opcode::COUNT]; 2] = [const { [const { OnceLock::new() }; _] }; _];
+        let plans = &PLANS[usize::from(self.processor.has(Features::RADIANS))];
+        let formula = || opcode.formula(self.processor).expect("an opcode with no case of its own has a formula");
+        let plan = plans[usize::from(opcode.0)].get_or_init(|| Plan::new(formula()));
         let count = (u64::BITS - mask.leading_zeros()) as usize;
-        plan.reserve(&mut self.0);
-        for (index, input) in self.0[..opcode.source_count()].iter_mut().enumerate() {
+        plan.reserve(&mut self.terms);
+        for (index, input) in self.terms[..opcode.source_count()].iter_mut().enumerate() {
             input[..count].iter_mut().enumerate().for_each(|(lane, bits)| *bits = source(index, lane));
         }
         let mode = FloatMode { flush_f16_f64: opcode.flags().contains(OpcodeFlags::DOUBLE), ..FLOAT_MODE };
-        plan.run(&mut self.0, count, mode);
-        &self.0[plan.formula.results[0]]
+        plan.run(&mut self.terms, count, mode);
+        &self.terms[plan.formula.results[0]]
     }
 }

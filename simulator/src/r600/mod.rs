@@ -19,6 +19,7 @@ use crate::launch::PackedArguments;
 use crate::memory::Memory;
 use crate::{Argument, Cost, Fault, ImageAttributes, ImageLayout, Launch};
 use control::Pause;
+use formulas::Formulas;
 use kernel::Kernel;
 use ranchero_r600_isa::Channel;
 use wave::{Surroundings, Wave};
@@ -38,7 +39,7 @@ pub fn run(object: &Object, launch: &Launch, memory: &mut Memory, addresses: &[u
     }
     let lds = vec![0; lds_bytes.next_multiple_of(4) as usize];
     let arguments = constant_buffer(launch, packed);
-    let (cost, formulas) = Default::default();
+    let (cost, formulas) = (Cost::default(), Formulas::new(kernel.processor));
     let mut around = Surroundings { kernel: &kernel, memory, arguments: &arguments, lds, cost, formulas };
     let [columns, rows, layers] = launch.group_counts();
     for z in 0..layers {

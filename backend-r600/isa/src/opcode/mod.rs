@@ -6,7 +6,7 @@ use crate::{Features, Processor};
 use ranchero_ir::meaning::Formula;
 use ranchero_ir::{AtomicOp, Type};
 use std::fmt;
-use table::ROWS;
+use table::{IN_RADIANS, ROWS};
 
 /// An instruction of any kind, on whichever processors have it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -136,14 +136,15 @@ impl Opcode {
 
     /// What an ALU operation computes from its sources, with denormal floats flushed. Operations that have side
     /// effects, or several results, have no formula.
-    pub fn formula_text(self) -> Option<&'static str> {
-        Some(self.row().formula).filter(|formula| !formula.is_empty())
+    pub fn formula_text(self, processor: &Processor) -> Option<&'static str> {
+        let in_radians = IN_RADIANS.iter().find(|(opcode, _)| *opcode == self && processor.has(Features::RADIANS));
+        Some(in_radians.map_or(self.row().formula, |(_, formula)| formula)).filter(|formula| !formula.is_empty())
     }
 
     /// The same, parsed. Its inputs are the sources.
-    pub fn formula(self) -> Option<Formula> {
+    pub fn formula(self, processor: &Processor) -> Option<Formula> {
         let inputs = ["a", "b", "c"].map(|name| (name, self.source_type()));
-        Formula::parse(self.formula_text()?, &inputs[..self.source_count()]).ok()
+        Formula::parse(self.formula_text(processor)?, &inputs[..self.source_count()]).ok()
     }
 
     /// The type of the formula's `a`, `b` and `c`.

@@ -75,6 +75,12 @@ const SINCE_R700: [Slots; 4] = [Slots::None, Slots::Any, Slots::Any, Slots::Any]
 const EVERGREEN: [Slots; 4] = [Slots::None, Slots::None, Slots::Any, Slots::None];
 const CAYMAN: [Slots; 4] = [Slots::None, Slots::None, Slots::None, Slots::Any];
 
+/// The formulas that [`Features::RADIANS`] replaces. Beyond π the manual defines no result, for which a NaN stands.
+pub(super) const IN_RADIANS: [(Opcode, &str); 2] = [
+    (Opcode::SIN, "(select (folt 3.1415927 (fabs a)) 0x7fc00000 (native_sin (fmul a 0.15915494)))"),
+    (Opcode::COS, "(select (folt 3.1415927 (fabs a)) 0x7fc00000 (native_cos (fmul a 0.15915494)))"),
+];
+
 opcodes! {
     Alu {
         NOP 0 [0x1a, 0x1a] ANY ();

@@ -129,8 +129,9 @@ fn every_alu_opcode_survives_on_every_processor() {
 
 #[test]
 fn every_formula_has_its_row_s_type_and_a_value() {
-    for opcode in Opcode::all().filter(|opcode| opcode.formula_text().is_some()) {
-        let formula = opcode.formula().unwrap_or_else(|| panic!("{opcode:?} does not parse"));
+    let all = Processor::all().iter().flat_map(|processor| Opcode::all().map(move |opcode| (opcode, processor)));
+    for (opcode, processor) in all.filter(|(opcode, processor)| opcode.formula_text(processor).is_some()) {
+        let formula = opcode.formula(processor).unwrap_or_else(|| panic!("{opcode:?} does not parse"));
         assert_eq!(formula.terms[formula.results[0]].1, opcode.result_type(), "{opcode:?}");
         for bits in [0, 1, 0x7fc0_0000, u64::MAX] {
             assert!(formula.evaluate(&[bits; 3], Default::default()).is_some(), "{opcode:?} of {bits:#x}");
@@ -157,4 +158,14 @@ fn damaged_code_is_decoded_or_refused() {
         }
     }
     assert!(refused > 0);
+}
+
+#[test]
+fn only_the_first_family_takes_angles_in_radians() {
+    let sine = |name: &str, angle: f32| {
+        let formula = Opcode::SIN.formula(Processor::from_name(name).unwrap()).unwrap();
+        f32::from_bits(formula.evaluate(&[angle.to_bits().into()], Default::default()).unwrap()[0] as u32)
+    };
+    assert_eq!([sine("r600", std::f32::consts::FRAC_PI_2), sine("rv770", 0.25), sine("cypress", 4.25)], [1.0; 3]);
+    assert!(sine("rv670", 3.2).is_nan());
 }

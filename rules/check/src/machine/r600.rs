@@ -5,7 +5,7 @@ use crate::claim::bits::Bits;
 use crate::instance::Stop;
 use crate::term::Terms;
 use ranchero_ir::Type;
-use ranchero_r600_isa::{Opcode, OpcodeFlags};
+use ranchero_r600_isa::{Opcode, OpcodeFlags, Processor};
 
 pub fn meaning(terms: &mut Terms, instruction: &Instruction) -> Result<Vec<Bits>, Stop> {
     let (name, machine) = (instruction.name(), instruction.machine);
@@ -15,7 +15,8 @@ pub fn meaning(terms: &mut Terms, instruction: &Instruction) -> Result<Vec<Bits>
         return Ok(vec![terms.scalar(Type::F32, bits)]);
     }
     let opcode = Opcode::from_name(name).ok_or(Stop::HasEffect)?;
-    let formula = opcode.formula().ok_or(Stop::HasEffect)?;
+    let processor = Processor::from_name(machine.name());
+    let formula = processor.and_then(|processor| opcode.formula(processor)).ok_or(Stop::HasEffect)?;
     let field = |name| machine.field(instruction.op, name).map_or(0, |field| machine.get(field, instruction.modifiers));
     let source = |(index, arg): (usize, &Bits)| {
         let bits = terms.slice(arg, 0, opcode.source_type().bits()).bits;
