@@ -38,7 +38,7 @@ mod hash;
 mod options;
 
 pub use backend::processors;
-pub use bisect::{Culprit, bisect};
+pub use bisect::{Application, Culprit, bisect};
 pub use build::{BuildReport, Builder, KernelChange, Project};
 pub use cache::{Cache, CacheStats, DEFAULT_CACHE_BYTES};
 pub use compiler::{Compiler, Executed, KernelReport, Output, Stage};

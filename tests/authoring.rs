@@ -219,3 +219,48 @@ fn a_failed_launch_is_never_blessed() {
     assert_eq!(run(path, "test . --filter gfx9"), (true, "1 passed, 0 blessed, 0 failed\n".to_owned()));
     assert!(!run(path, "test . --filter nothing").0);
 }
+
+#[test]
+fn bisect_names_the_application_that_changes_a_result() {
+    let kernel = "define amdgpu_kernel void @k(ptr addrspace(1) %p) {
+  %a = load <4 x i32>, ptr addrspace(1) %p
+  %x = extractelement <4 x i32> %a, i32 0
+  %y = extractelement <4 x i32> %a, i32 1
+  %z = extractelement <4 x i32> %a, i32 2
+  %apart = xor i32 %x, %y
+  %overlapping = xor i32 %y, %z
+  %also = xor i32 %x, %z
+  %less = sub i32 %z, %x
+  %b = insertelement <4 x i32> %a, i32 %apart, i32 0
+  %c = insertelement <4 x i32> %b, i32 %overlapping, i32 1
+  %d = insertelement <4 x i32> %c, i32 %also, i32 2
+  %e = insertelement <4 x i32> %d, i32 %less, i32 3
+  store <4 x i32> %e, ptr addrspace(1) %p
+  ret void
+}";
+    let launch = r#"{"launches": [{"name": "n", "kernel": "k", "global": [1, 1, 1], "local": [1, 1, 1],
+        "args": [{"buffer": "i32", "data": [1, 2, 3, 0], "expect": [3, 1, 2, 2]}]}]}"#;
+    let report = |rules: &str| {
+        let folder = folder(&[("k.ll", kernel), ("k.json", launch), ("my.rules", rules)]);
+        run(folder.path(), "bisect k.ll k.json -mcpu=gfx900 --rules my.rules --trust-rules").1
+    };
+    let one = "phase simplify; careless: (xor.i32 a b) = (or a b);";
+    let several = format!("{one} backwards: (sub.i32 a b) = a;");
+    let stand_in =
+        "phase select; first: (xor.i32 a b) = (s_or_b32 a b) cost 1; second: (xor.i32 a b) = (s_or_b32 b a) cost 2;";
+    expect![[r#"
+        n: FAILED: element 1 of argument 0 is 3, but 1 was expected
+        no optional pass changes the result
+        the first rule that changes the result: careless
+        it does so in its application 2, in `k`, at k.ll:7
+        n: FAILED: element 1 of argument 0 is 3, but 1 was expected
+        no optional pass changes the result
+        the first rule that changes the result: careless
+        it does so in its application 2, in `k`, at k.ll:7
+        n: FAILED: element 1 of argument 0 is 3, but 1 was expected
+        the first pass that changes the result: describe-accesses
+        the first rule that changes the result: first
+        it does so in its application 2, in `k`, at k.ll:7
+    "#]]
+    .assert_eq(&[one, &several, stand_in].map(report).concat());
+}

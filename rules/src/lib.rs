@@ -20,7 +20,7 @@ pub use precompiled::write_images;
 pub use rule::Phase;
 pub use select::ValueForms;
 pub use session::{Record, Session};
-pub use trace::{Attempt, Trace};
+pub use trace::{Attempt, Gate, Trace};
 
 /// The `simplify` rules that hold on every target.
 pub const GENERIC_RULES: &[RuleFile] = rule_files![

@@ -23,8 +23,30 @@ pub struct Trace {
     pub effort: Vec<(u32, Duration)>,
     /// Once set, it gets each bucket that was looked at, with the [`op_bit`](crate::rule::op_bit)s of the operands there.
     pub shapes: Option<FxHashSet<(BucketId, u64)>>,
+    pub gate: Gate,
     /// The time of the rules that ran within the present one.
     nested: Duration,
+}
+
+/// Lets some rules apply only so many times in all, so that `bisect` can search among their applications.
+#[derive(Clone, Debug, Default)]
+pub struct Gate {
+    pub rules: Vec<u32>,
+    /// How many more applications it lets through.
+    pub allowance: usize,
+    pub passed: Vec<(u32, Location)>,
+}
+
+impl Gate {
+    fn admits(&mut self, rule: u32, location: Location) -> bool {
+        if !self.rules.contains(&rule) {
+            return true;
+        }
+        let Some(left) = self.allowance.checked_sub(1) else { return false };
+        self.allowance = left;
+        self.passed.push((rule, location));
+        true
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,13 +80,14 @@ impl Graph<'_, '_> {
     pub(crate) fn run_traced(&mut self, rule: &Rule, root: Id, base: usize, preempted_by: Option<u32>) -> bool {
         let outer = self.session.record.trace.as_mut().map(|trace| std::mem::take(&mut trace.nested));
         let (started, mut steps) = (Instant::now(), 0);
-        let applies = self.run_steps(rule, root, base, |held| steps = steps.max(held));
+        let mut applies = self.run_steps(rule, root, base, |held| steps = steps.max(held));
         let (time, location, phase) = (started.elapsed(), self.session.location, self.phase());
         if let Some(trace) = &mut self.session.record.trace {
             trace.effort.resize(self.session.library.rules().len(), Default::default());
             let (count, total) = &mut trace.effort[rule.source as usize];
             (*count, *total) = (*count + 1, *total + time.saturating_sub(trace.nested));
             trace.nested = outer.unwrap_or_default() + time;
+            applies = applies && trace.gate.admits(rule.source, location);
             if trace.watched.contains(&rule.source) {
                 let (variant, rule) = (rule.variant, rule.source);
                 trace.attempts.push(Attempt { rule, variant, location, phase, steps, preempted_by });

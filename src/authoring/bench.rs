@@ -1,11 +1,10 @@
 //! Runs the passes on a module's functions one by one, with a trace of the rules, outside the compiler's memory.
 
-use crate::backend::{self, Backend, Task, TaskInput};
+use crate::backend::{self, Assembled, Backend, Task, TaskInput};
 use crate::compiler::{File, Program, RuleSet};
 use crate::fault::contain;
 use crate::hash::Key;
 use crate::{Diagnostic, Options, OutputKind};
-use ranchero_ir::Result;
 use ranchero_passes::table::{Flow, Observer, PassInfo, Unit};
 use ranchero_rules::{Library, Record, Trace};
 use rustc_hash::FxHashMap;
@@ -23,6 +22,13 @@ pub struct Loaded {
     pub tasks: Vec<Task>,
 }
 
+/// What came of one task.
+#[derive(Clone, Default)]
+pub struct Run {
+    pub code: Vec<u8>,
+    pub trace: Trace,
+}
+
 struct Watcher<'a> {
     options: &'a Options,
     look: &'a mut dyn FnMut(&PassInfo, &dyn Unit),
@@ -33,7 +39,7 @@ impl Observer for Watcher<'_> {
         self.options.optimize && !self.options.skipped_passes.iter().any(|name| name == pass.name)
     }
 
-    fn after(&mut self, pass: &PassInfo, unit: &dyn Unit) -> Result<Flow> {
+    fn after(&mut self, pass: &PassInfo, unit: &dyn Unit) -> ranchero_ir::Result<Flow> {
         (self.look)(pass, unit);
         Ok(Flow::Continue)
     }
@@ -43,21 +49,45 @@ impl Loaded {
     pub fn name(&self, task: &Task) -> &str {
         &self.program.module().functions[task.index].symbol.name
     }
+
+    /// The positions of these tasks and of all that they need, each after its callees.
+    pub fn callees_first(&self, roots: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let (mut order, mut is_seen) = (Vec::new(), vec![false; self.tasks.len()]);
+        roots.into_iter().for_each(|root| self.visit(root, &mut is_seen, &mut order));
+        order
+    }
+
+    fn visit(&self, position: usize, is_seen: &mut [bool], order: &mut Vec<usize>) {
+        if !std::mem::replace(&mut is_seen[position], true) {
+            self.tasks[position].callees.iter().for_each(|&callee| self.visit(callee, is_seen, order));
+            order.push(position);
+        }
+    }
+
+    /// Joins the code of each task.
+    pub fn assemble<'a>(&self, codes: impl Iterator<Item = &'a [u8]>) -> Result<Assembled, Diagnostic> {
+        let functions: Vec<_> = self.tasks.iter().map(|task| task.index).zip(codes).collect();
+        contain(|| self.backend.assemble(self.program.module(), &functions)).map_err(|it| self.program.diagnose(&it))
+    }
 }
 
 impl Bench {
     pub fn new(options: &Options) -> Bench {
-        Bench { options: Options { output: OutputKind::Assembly, ..options.clone() }, libraries: Mutex::default() }
+        Bench::with_output(options, OutputKind::Assembly)
     }
 
-    pub fn load(&self, name: &str, text: Arc<String>) -> std::result::Result<Loaded, Diagnostic> {
+    pub fn with_output(options: &Options, output: OutputKind) -> Bench {
+        Bench { options: Options { output, ..options.clone() }, libraries: Mutex::default() }
+    }
+
+    pub fn load(&self, name: &str, text: Arc<String>) -> Result<Loaded, Diagnostic> {
         let program = Program::new(vec![File::read(name, text, &self.options)?], &self.options)?;
         let backend = backend::choose(&self.options, program.module()).map_err(Diagnostic::new)?;
         let tasks = contain(|| backend.plan(program.module())).map_err(|error| program.diagnose(&error))?;
         Ok(Loaded { program, backend, tasks })
     }
 
-    pub fn library(&self, backend: &dyn Backend) -> std::result::Result<Arc<Library>, Diagnostic> {
+    pub fn library(&self, backend: &dyn Backend) -> Result<Arc<Library>, Diagnostic> {
         let mut libraries = self.libraries.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = libraries.get(&backend.key()) {
             return Ok(known.clone());
@@ -71,18 +101,44 @@ impl Bench {
     pub fn run(
         &self,
         loaded: &Loaded,
-        task: &Task,
+        position: usize,
         trace: Trace,
         look: &mut dyn FnMut(&PassInfo, &dyn Unit),
-    ) -> std::result::Result<(Vec<u8>, Trace), Diagnostic> {
-        let program = &loaded.program;
+    ) -> Result<Run, Diagnostic> {
+        let mut runs = vec![Run::default(); loaded.tasks.len()];
+        for callee in loaded.callees_first([position]).into_iter().filter(|&other| other != position) {
+            // A callee that does not compile has no interface, and is no reason not to show its caller.
+            runs[callee] = self.run_one(loaded, callee, &runs, Trace::default(), &mut |_, _| {}).unwrap_or_default();
+        }
+        self.run_one(loaded, position, &runs, trace, look)
+    }
+
+    /// Runs every task, each with a copy of `trace`. They share the allowance of its gate, in the order of
+    /// [`Loaded::callees_first`].
+    pub fn run_all(&self, loaded: &Loaded, mut trace: Trace) -> Result<Vec<Run>, Diagnostic> {
+        let mut runs = vec![Run::default(); loaded.tasks.len()];
+        for position in loaded.callees_first(0..loaded.tasks.len()) {
+            runs[position] = self.run_one(loaded, position, &runs, trace.clone(), &mut |_, _| {})?;
+            trace.gate.allowance = runs[position].trace.gate.allowance;
+        }
+        Ok(runs)
+    }
+
+    fn run_one(
+        &self,
+        loaded: &Loaded,
+        position: usize,
+        earlier: &[Run],
+        trace: Trace,
+        look: &mut dyn FnMut(&PassInfo, &dyn Unit),
+    ) -> Result<Run, Diagnostic> {
+        let (program, task) = (&loaded.program, &loaded.tasks[position]);
         let lower =
             |index: usize| program.function_text(index).lower().map_err(|error| program.diagnose_in(index, &error));
-        let inlined =
-            task.inlined.iter().map(|&index| lower(index).map(Arc::new)).collect::<std::result::Result<_, _>>()?;
-        let interface = |&callee: &usize| {
-            let compiled = self.run(loaded, &loaded.tasks[callee], Trace::default(), &mut |_, _| {});
-            compiled.map(|(code, ..)| loaded.backend.interface(&code)).unwrap_or_default()
+        let inlined = task.inlined.iter().map(|&index| lower(index).map(Arc::new)).collect::<Result<_, _>>()?;
+        let interface = |&callee: &usize| match &earlier[callee].code[..] {
+            [] => Vec::new(),
+            code => loaded.backend.interface(code),
         };
         let interfaces = task.callees.iter().map(interface).collect();
         let input = TaskInput { func: lower(task.index)?, inlined, interfaces, rules: self.library(&*loaded.backend)? };
@@ -90,6 +146,6 @@ impl Bench {
         record.trace = Some(Box::new(trace));
         let code = contain(|| (task.run)(input, &mut record, &mut Watcher { options: &self.options, look }));
         let code = code.map_err(|error| program.diagnose_in(task.index, &error))?;
-        Ok((code.unwrap_or_default(), record.trace.map(|trace| *trace).unwrap_or_default()))
+        Ok(Run { code: code.unwrap_or_default(), trace: record.trace.map(|trace| *trace).unwrap_or_default() })
     }
 }

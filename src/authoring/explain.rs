@@ -1,6 +1,6 @@
 //! What became of one function: its text after each pass, the rules behind each instruction, and why a rule did not fire.
 
-use super::bench::Bench;
+use super::bench::{Bench, Run};
 use crate::{Diagnostic, Options};
 use ranchero_ir::{Location, Value};
 use ranchero_passes::table::Form;
@@ -53,18 +53,17 @@ impl Explanation {
         let (bench, text) = (Bench::new(options), Arc::new(text));
         let loaded = bench.load(file, text.clone())?;
         let names = || loaded.tasks.iter().map(|task| loaded.name(task));
-        let task = match (function, &loaded.tasks[..]) {
-            (Some(name), tasks) => tasks
-                .iter()
-                .find(|task| loaded.name(task) == name)
-                .ok_or_else(|| unknown("function with code", name, names()))?,
-            (None, [only]) => only,
+        let position = match (function, loaded.tasks.len()) {
+            (Some(name), _) => {
+                names().position(|own| own == name).ok_or_else(|| unknown("function with code", name, names()))?
+            }
+            (None, 1) => 0,
             (None, _) => {
                 let note = format!("the functions are: {}", names().collect::<Vec<_>>().join(", "));
                 return Err(Diagnostic::new("name a function with `--function`").with_note(note));
             }
         };
-        let library = bench.library(&*loaded.backend)?;
+        let (task, library) = (&loaded.tasks[position], bench.library(&*loaded.backend)?);
         let rules = || 0..library.rules().len() as u32;
         let mut trace = Trace::default();
         trace.watched = rules().filter(|&it| Some(library.name(it)) == rule).collect();
@@ -82,7 +81,7 @@ impl Explanation {
             library: library.clone(),
             trace: Trace::default(),
         };
-        let (_, trace) = bench.run(&loaded, task, trace, &mut |pass, unit| {
+        let Run { trace, .. } = bench.run(&loaded, position, trace, &mut |pass, unit| {
             let func = unit.function().filter(|_| matches!(pass.form, Form::Source | Form::Legal | Form::Selected));
             let mut insts = func.into_iter().flat_map(|func| func.insts().map(|value| (value, func[value].location)));
             let line = |text: &str| {

@@ -10,6 +10,7 @@ mod reference;
 mod survey;
 
 pub(crate) use admit::admit;
+pub(crate) use bench::{Bench, Loaded};
 pub use check::{CheckedRule, Mutants, Standing, check_rules, mutate_rules};
 pub use explain::Explanation;
 pub use ranchero_rule_check::{Checker, Solver};

@@ -3,7 +3,7 @@
 //! The code without the new rules is cached with the shapes of the instructions that rules were tried on. A function
 //! in which no shape fits a new rule's pattern is not compiled again, and a file with none is not even parsed.
 
-use super::bench::{Bench, Loaded};
+use super::bench::{Bench, Loaded, Run};
 use crate::golden::function_bodies;
 use crate::hash::{Key, key_of, key_of_bytes};
 use crate::{Cache, Compiler, DEFAULT_CACHE_BYTES, Diagnostic, KernelReport, Options, RuleFile, files};
@@ -30,8 +30,7 @@ pub fn rule_stats(inputs: &[PathBuf], options: &Options, jobs: usize) -> Result<
         let loaded = bench.load(&path.to_string_lossy(), files::read_text(path)?.into())?;
         let library = bench.library(&*loaded.backend)?;
         let mut uses = vec![RuleUse::default(); library.rules().len()];
-        for task in &loaded.tasks {
-            let (_, trace) = bench.run(&loaded, task, Trace::default(), &mut |_, _| {})?;
+        for Run { trace, .. } in bench.run_all(&loaded, Trace::default())? {
             trace.firings.iter().for_each(|&(rule, _)| uses[rule as usize].fired += 1);
             for (own, &(tried, time)) in uses.iter_mut().zip(&trace.effort) {
                 (own.tried, own.time) = (own.tried + u64::from(tried), own.time + time);
@@ -145,10 +144,9 @@ impl Comparison<'_> {
 
     fn baseline(&self, loaded: &Loaded, key: Key) -> Result<(Outline, Vec<ByteBuf>), Diagnostic> {
         let (mut shapes, mut codes) = (Vec::new(), Vec::new());
-        for task in &loaded.tasks {
-            let mut trace = Trace::default();
-            trace.shapes = Some(Default::default());
-            let (code, trace) = self.benches[0].run(loaded, task, trace, &mut |_, _| {})?;
+        let mut trace = Trace::default();
+        trace.shapes = Some(Default::default());
+        for Run { code, trace } in self.benches[0].run_all(loaded, trace)? {
             shapes.push(trace.shapes.into_iter().flatten().map(|(bucket, operands)| (bucket.0, operands)).collect());
             codes.push(ByteBuf::from(code));
         }
@@ -195,7 +193,7 @@ impl Comparison<'_> {
                 Some(known) => known,
                 None => known.insert((load()?, None)),
             };
-            let (code, trace) = self.benches[1].run(loaded, &loaded.tasks[at], Trace::default(), &mut |_, _| {})?;
+            let Run { code, trace } = self.benches[1].run(loaded, at, Trace::default(), &mut |_, _| {})?;
             for (rule, (times, places)) in &mut impact.firings {
                 let count = trace.firings.iter().filter(|firing| library.name(firing.0) == rule).count();
                 (*times, *places) = (*times + count, *places + usize::from(count > 0));
@@ -225,11 +223,7 @@ impl Comparison<'_> {
 }
 
 fn assemble<'a>(loaded: &Loaded, codes: impl Iterator<Item = &'a [u8]>) -> Result<Vec<FunctionCode>, Diagnostic> {
-    let functions: Vec<_> = loaded.tasks.iter().map(|task| task.index).zip(codes).collect();
-    let assembled = loaded
-        .backend
-        .assemble(loaded.program.module(), &functions)
-        .map_err(|error| loaded.program.diagnose(&error))?;
+    let assembled = loaded.assemble(codes)?;
     let bodies = function_bodies(&String::from_utf8_lossy(&assembled.bytes));
     let describe = |(name, assembly): (String, String)| {
         let report = assembled.kernels.iter().find(|kernel| kernel.name == name.trim_matches('"')).cloned();

@@ -1,7 +1,7 @@
 //! The calling convention, the stack, and inline assembly.
 
 use crate::control_flow::check_lanes;
-use crate::harness::{GCN, check_code, check_error, compile, options};
+use crate::harness::{GCN, check_error, compile, options};
 use expect_test::expect;
 
 #[test]
@@ -86,49 +86,6 @@ fn an_alloca_may_have_a_size_for_each_lane() {
         %kept = load volatile i32, ptr addrspace(5) %end
         %result = add i32 %kept, %misalignment";
     check_lanes(GCN, callee, body, |id| id);
-}
-
-#[test]
-fn a_function_saves_only_what_it_changes() {
-    check_code(
-        "gfx900",
-        "declare hidden i32 @g(i32)
-        define i32 @f(i32 %x) {
-          %a = call i32 @g(i32 %x)
-          %r = add i32 %a, %x
-          ret i32 %r
-        }",
-        expect![[r#"
-            f:
-              s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
-              buffer_store_dword v40, off, s[0:3], s32 offset:4
-              s_or_saveexec_b64 vcc, -1
-              buffer_store_dword v41, off, s[0:3], s32
-              s_mov_b64 exec, vcc
-              v_writelane_b32 v41, s30, 0
-              v_writelane_b32 v41, s31, 1
-              v_writelane_b32 v41, s33, 2
-              s_mov_b32 s33, s32
-              s_addk_i32 s32, 0x400
-              v_mov_b32_e32 v40, v0
-              s_getpc_b64 s[16:17]
-              s_add_u32 s16, s16, g@rel32@lo+4
-              s_addc_u32 s17, s17, g@rel32@hi+12
-              v_mov_b32_e32 v0, v40
-              s_swappc_b64 s[30:31], s[16:17]
-              v_add_u32_e32 v0, v40, v0
-              s_mov_b32 s32, s33
-              buffer_load_dword v40, off, s[0:3], s32 offset:4
-              v_readlane_b32 s30, v41, 0
-              v_readlane_b32 s31, v41, 1
-              v_readlane_b32 s33, v41, 2
-              s_or_saveexec_b64 vcc, -1
-              buffer_load_dword v41, off, s[0:3], s32
-              s_mov_b64 exec, vcc
-              s_waitcnt vmcnt(0)
-              s_setpc_b64 s[30:31]
-        "#]],
-    );
 }
 
 #[test]

@@ -204,6 +204,7 @@ fn bisect_names_the_pass_and_the_rule_that_change_a_result() {
         test: FAILED: element 0 of argument 0 is 1.0, but 0.0 was expected
         no optional pass changes the result
         the first rule that changes the result: contracted_add
+        it does so in its application 1, in `k`, at k.ll:1
     "#]]
     .assert_eq(&report_on(contracted, "0"));
     let uninitialised = "%slot = alloca double, addrspace(5)  %any = load double, ptr addrspace(5) %slot
@@ -211,7 +212,7 @@ fn bisect_names_the_pass_and_the_rule_that_change_a_result() {
     expect![[r#"
         every launch passes
         the first pass that changes the result: promote-stack-slots
-        no single rule changes the result
+        no rule changes the result
     "#]]
     .assert_eq(&report_on(uninitialised, "null"));
 }

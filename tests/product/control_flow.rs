@@ -1,6 +1,6 @@
 //! Divergent control flow: what it costs, and that each lane gets what it would get alone.
 
-use crate::harness::{GCN, assembly, check_code, check_run, options};
+use crate::harness::{GCN, assembly, check_run, options};
 use expect_test::expect;
 use std::fmt::Write;
 
@@ -24,83 +24,6 @@ pub fn check_lanes(processors: &[&str], prelude: &str, body: &str, expected: imp
     let arguments =
         format!(r#"{{"buffer": "u32", "count": {LANES}, "expect": {values:?}}}, {{"value": "i32", "data": [5]}}"#);
     check_run(processors, &ir, LANES, &arguments);
-}
-
-#[test]
-fn if_else_takes_three_exec_instructions() {
-    check_code(
-        "gfx900",
-        "define void @f(i32 %x, ptr addrspace(1) %p, ptr addrspace(3) %q) {
-          %c = icmp ult i32 %x, 7
-          br i1 %c, label %a, label %b
-        a:
-          store i32 %x, ptr addrspace(1) %p
-          br label %end
-        b:
-          store i32 %x, ptr addrspace(3) %q
-          br label %end
-        end:
-          ret void
-        }",
-        expect![[r#"
-            f:
-              s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
-              v_cmp_gt_u32_e32 vcc, 7, v0
-              s_and_saveexec_b64 s[4:5], vcc
-              global_store_dword v[1:2], v0, off
-              s_andn2_b64 exec, s[4:5], exec
-              ds_write_b32 v3, v0
-              s_mov_b64 exec, s[4:5]
-              s_waitcnt vmcnt(0) lgkmcnt(0)
-              s_setpc_b64 s[30:31]
-        "#]],
-    );
-}
-
-#[test]
-fn a_loop_with_a_break_keeps_one_mask() {
-    check_code(
-        "gfx900",
-        "define i32 @f(i32 %x, ptr addrspace(3) %p) {
-        entry:
-          br label %loop
-        loop:
-          %i = phi i32 [0, %entry], [%next, %latch]
-          %v = load volatile i32, ptr addrspace(3) %p
-          %found = icmp eq i32 %v, %x
-          br i1 %found, label %end, label %latch
-        latch:
-          store volatile i32 %x, ptr addrspace(3) %p
-          %next = add i32 %i, 1
-          %more = icmp ult i32 %next, 40
-          br i1 %more, label %loop, label %end
-        end:
-          ret i32 %i
-        }",
-        expect![[r#"
-            f:
-              s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
-              s_mov_b64 s[4:5], exec
-              s_mov_b32 s6, 0
-            .LBB0_1:
-              s_mov_b32 s7, s6
-              ds_read_b32 v2, v1
-              s_waitcnt lgkmcnt(0)
-              v_cmp_ne_u32_e32 vcc, v0, v2
-              v_mov_b32_e32 v2, s7
-              s_and_b64 exec, exec, vcc
-              s_cbranch_execz .LBB0_4
-              ds_write_b32 v1, v0
-              s_add_i32 s6, s7, 1
-              s_cmp_lt_u32 s6, 40
-              s_cbranch_scc1 .LBB0_1
-            .LBB0_4:
-              s_mov_b64 exec, s[4:5]
-              v_mov_b32_e32 v0, v2
-              s_waitcnt lgkmcnt(0)
-              s_setpc_b64 s[30:31]
-        "#]],
-    );
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The R600 back end: the code that it makes, and what that code computes.
 
 use crate::harness::{assembly, check_error, check_run, compile, launch, options, run};
-use expect_test::{Expect, expect};
+use expect_test::expect;
 use ranchero::Options;
 use std::fmt::Write;
 
@@ -25,142 +25,6 @@ pub fn expecting(values: impl IntoIterator<Item = u32>) -> String {
     format!(r#"{{"buffer": "u32", "count": {}, "expect": {values:?}}}"#, values.len())
 }
 
-#[track_caller]
-fn check_code(processor: &str, ir: &str, expected: Expect) {
-    let text = assembly(ir, &options(processor));
-    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['.', ';']));
-    expected.assert_eq(&lines.skip(1).map(|line| line.trim_end_matches(',').to_owned() + "\n").collect::<String>());
-}
-
-#[test]
-fn modifiers_constants_and_forwarding_take_no_instructions() {
-    let body = "%size = call float @llvm.fabs.f32(float %a)
-  %difference = fsub float %b, %size
-  %twice = fmul float %difference, 2.0
-  %sum = call float @llvm.fmuladd.f32(float %twice, float -1.0, float 3.0)
-  %floor = call float @llvm.maxnum.f32(float %sum, float 0.0)
-  %unit = call float @llvm.minnum.f32(float %floor, float 1.0)
-  store float %unit, ptr addrspace(1) %slot";
-    let ir = kernel(", float %a, float %b", body);
-    check_code(
-        "cypress",
-        &ir,
-        expect![[r#"
-        ALU 5, @3, KC0[CB0:0-32], KC1[]
-        MEM_RAT_CACHELESS STORE_RAW T0.X, T1.X, 1
-        CF_END
-        ALU clause starting at 3:
-        LSHR   T0.Z (MASKED), KC0[2].Y, literal.x
-        ADD * T0.W (MASKED) * 2.0, KC0[2].W, -|KC0[2].Z|
-        2(2.802597e-45), 0(0.000000e+00)
-        ADD_INT   T1.X, T0.X, PV.Z
-        MULADD_IEEE_SAT * T0.X, PV.W, -1.0, literal.x
-        1077936128(3.000000e+00), 0(0.000000e+00)
-    "#]],
-    );
-    let arguments = r#"{"buffer": "f32", "count": 1, "expect": [0.5]},
-        {"value": "f32", "data": [-1.0]}, {"value": "f32", "data": [2.25]}"#;
-    check_run(R600, &ir, 1, arguments);
-}
-
-#[test]
-fn a_multiply_takes_the_fifth_slot_or_all_four() {
-    let ir = kernel(", i32 %a", "%product = mul i32 %a, %a\n  store i32 %product, ptr addrspace(1) %out");
-    check_code(
-        "cypress",
-        &ir,
-        expect![[r#"
-        ALU 2, @3, KC0[CB0:0-32], KC1[]
-        MEM_RAT_CACHELESS STORE_RAW T0.X, T1.X, 1
-        CF_END
-        ALU clause starting at 3:
-        LSHR   T1.X, KC0[2].Y, literal.x
-        MULLO_INT * T0.X, KC0[2].Z, KC0[2].Z
-        2(2.802597e-45), 0(0.000000e+00)
-    "#]],
-    );
-    check_code(
-        "cayman",
-        &ir,
-        expect![[r#"
-        ALU 5, @3, KC0[CB0:0-32], KC1[]
-        MEM_RAT_CACHELESS STORE_DWORD T0.X, T1.X
-        CF_END
-        ALU clause starting at 3:
-        MULLO_INT   T0.X, KC0[2].Z, KC0[2].Z
-        MULLO_INT   T0.Y (MASKED), KC0[2].Z, KC0[2].Z
-        MULLO_INT   T0.Z (MASKED), KC0[2].Z, KC0[2].Z
-        MULLO_INT * T0.W (MASKED), KC0[2].Z, KC0[2].Z
-        LSHR * T1.X, KC0[2].Y, literal.x
-        2(2.802597e-45), 0(0.000000e+00)
-    "#]],
-    );
-}
-
-#[test]
-fn a_short_arm_is_predicated() {
-    let body = "%is_low = icmp ult i32 %id, 2
-  br i1 %is_low, label %then, label %end
-then:
-  store i32 %id, ptr addrspace(3) %shared
-  br label %end
-end:";
-    check_code(
-        "cypress",
-        &kernel(", ptr addrspace(3) %shared", body),
-        expect![[r#"
-        ALU 2, @2, KC0[CB0:0-32], KC1[]
-        CF_END
-        ALU clause starting at 2:
-        PRED_SETGT_UINT * Pred,PredicateBit (MASKED), literal.x, T0.X
-        2(2.802597e-45), 0(0.000000e+00)
-        LDS_WRITE * KC0[2].Z, T0.X, Pred_sel_one
-    "#]],
-    );
-}
-
-#[test]
-fn a_loop_keeps_its_variables_in_place() {
-    let body = "br label %loop
-loop:
-  %i = phi i32 [0, %entry], [%next, %loop]
-  %sum = phi i32 [0, %entry], [%total, %loop]
-  %total = add i32 %sum, %i
-  %next = add i32 %i, 1
-  %goes_on = icmp ule i32 %next, %id
-  br i1 %goes_on, label %loop, label %end
-end:
-  store i32 %total, ptr addrspace(1) %slot";
-    check_code(
-        "cypress",
-        &kernel("", body),
-        expect![[r#"
-        ALU 1, @10, KC0[], KC1[]
-        LOOP_START_DX10 @7
-        ALU_PUSH_BEFORE 2, @12, KC0[], KC1[]
-        JUMP @6 POP:1
-        LOOP_BREAK @6
-        POP @6 POP:1
-        END_LOOP @2
-        ALU 2, @15, KC0[CB0:0-32], KC1[]
-        MEM_RAT_CACHELESS STORE_RAW T1.X, T0.X, 1
-        CF_END
-        ALU clause starting at 10:
-        MOV   T1.X, 0.0
-        MOV * T0.W, 0.0
-        ALU clause starting at 12:
-        ADD_INT   T1.X, T0.W, T1.X
-        ADD_INT * T0.W, T0.W, 1
-        PRED_SETGT_UINT * ExecMask,Pred,PredicateBit (MASKED), PV.W, T0.X
-        ALU clause starting at 15:
-        LSHR * T0.W (MASKED), KC0[2].Y, literal.x
-        2(2.802597e-45), 0(0.000000e+00)
-        ADD_INT * T0.X, T0.X, PV.W
-    "#]],
-    );
-    check_run(R600, &kernel("", body), 5, &expecting([0, 1, 3, 6, 10]));
-}
-
 #[test]
 fn phis_that_swap_keep_both_values() {
     let body = "br label %loop
@@ -176,35 +40,6 @@ end:
   %both = add i32 %tens, %b
   store i32 %both, ptr addrspace(1) %slot";
     check_run(R600, &kernel("", body), 3, &expecting([12, 21, 12]));
-}
-
-#[test]
-fn a_load_waits_for_a_store_that_it_may_read() {
-    let body = "store i32 7, ptr addrspace(1) %slot
-  %first = load i32, ptr addrspace(1) %out
-  store i32 %first, ptr addrspace(3) null";
-    check_code(
-        "cypress",
-        &kernel("", body),
-        expect![[r#"
-        ALU 4, @8, KC0[CB0:0-32], KC1[]
-        MEM_RAT_CACHELESS STORE_RAW T1.X, T0.X, 0 ACK
-        WAIT_ACK 0
-        TEX 0 @6
-        ALU 0, @13, KC0[], KC1[]
-        CF_END
-        Fetch clause starting at 6:
-        VTX_READ_32 T0.___X, T0.Z, 0, #1
-        ALU clause starting at 8:
-        MOV   T1.X, literal.x
-        MOV   T0.Z, KC0[2].Y
-        LSHR * T0.W (MASKED), KC0[2].Y, literal.y
-        7(9.809089e-45), 2(2.802597e-45)
-        ADD_INT * T0.X, T0.X, PV.W
-        ALU clause starting at 13:
-        LDS_WRITE * 0.0, T0.W
-    "#]],
-    );
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! R600's shaders, image attributes, and oldest processors.
 
-use crate::harness::{assembly, check_code, check_error, check_run, compile, launch, options, run};
+use crate::harness::{assembly, check_error, check_run, compile, launch, options, run};
 use expect_test::expect;
 use ranchero::Options;
 use ranchero_rules::RuleFile;
@@ -9,163 +9,10 @@ use ranchero_simulator::{LaunchFile, Program};
 const COMPUTE: &[&str] = &["cedar", "cypress", "cayman"];
 
 #[test]
-fn a_vertex_shader_calls_the_fetch_shader_and_swizzles_its_exports() {
-    let ir = "define amdgpu_vs void @v(<4 x float> inreg %ids, <4 x float> inreg %at) {
-      %flat = shufflevector <4 x float> %at, <4 x float> <float 0.0, float 1.0, float poison, float poison>, <4 x i32> <i32 1, i32 1, i32 4, i32 5>
-      %part = shufflevector <4 x float> %at, <4 x float> poison, <4 x i32> <i32 3, i32 poison, i32 0, i32 poison>
-      call void @llvm.r600.store.swizzle(<4 x float> %flat, i32 60, i32 1)
-      call void @llvm.r600.store.stream.output(<4 x float> %at, i32 8, i32 2, i32 6)
-      call void @llvm.r600.store.swizzle(<4 x float> %part, i32 0, i32 2)
-      ret void
-    }";
-    check_code(
-        "rs880",
-        ir,
-        expect![[r#"
-        v:
-          CALL_FS
-          EXPORT T1.YY01
-          EXPORT T1 ; MEM_STREAM2 T1._YZ, 8
-          EXPORT T1.W_X_
-          CF_END
-    "#]],
+fn the_driver_is_told_of_a_kill() {
+    assert!(
+        assembly(include_str!("../goldens/r600/pixel_shader.ll"), &options("rv770")).contains("165900\n\t.long\t64\n")
     );
-}
-
-#[test]
-fn a_pixel_shader_samples_and_ends_a_clause_at_a_kill() {
-    let ir = "define amdgpu_ps void @p(<4 x float> inreg %at) {
-      %face = call <4 x float> @llvm.r600.cube(<4 x float> %at)
-      %texel = call <4 x float> @llvm.r600.texc(<4 x float> %face, i32 0, i32 -2, i32 0, i32 3, i32 1, i32 1, i32 1, i32 0, i32 0)
-      %weights = load <4 x float>, ptr addrspace(9) inttoptr (i32 1024 to ptr addrspace(9))
-      %light = call float @llvm.r600.dot4(<4 x float> %texel, <4 x float> %weights)
-      call void @llvm.r600.kill(float %light)
-      %dark = fsub float 1.0, %light
-      %colour = insertelement <4 x float> zeroinitializer, float %dark, i32 0
-      call void @llvm.r600.store.swizzle(<4 x float> %colour, i32 0, i32 0)
-      ret void
-    }";
-    check_code(
-        "rv770",
-        ir,
-        expect![[r#"
-        p:
-          ALU 3, @8, KC0[], KC1[]
-          TEX 0 @6
-          ALU 4, @12, KC0[CB1:64-96], KC1[]
-          ALU 0, @17, KC0[], KC1[]
-          EXPORT T0.X000
-          CF_END
-          Fetch clause starting at 6:
-            TEX_SAMPLE_C T0.XYZW, T0.XYZW RID:3 SID:1 CT:NNUU
-          ALU clause starting at 8:
-            CUBE   T0.X, T0.Z, T0.Y,  
-            CUBE   T0.Y, T0.Z, T0.X,  
-            CUBE   T0.Z, T0.X, T0.Z,  
-            CUBE * T0.W, T0.Y, T0.Z,  
-          ALU clause starting at 12:
-            DOT4   T0.X, T0.X, KC0[0].X,  
-            DOT4   T0.Y (MASKED), T0.Y, KC0[0].Y,  
-            DOT4   T0.Z (MASKED), T0.Z, KC0[0].Z,  
-            DOT4 * T0.W (MASKED), T0.W, KC0[0].W,  
-            KILLGT * T0.W (MASKED), 0.0, PV.X,  
-          ALU clause starting at 17:
-            ADD * T0.X, 1.0, -T0.X,  
-    "#]],
-    );
-    assert!(assembly(ir, &options("rv770")).contains("165900\n\t.long\t64\n"), "the driver is told of the kill");
-}
-
-#[test]
-fn the_last_export_is_never_in_a_branch() {
-    let ir = "define amdgpu_ps void @p(<4 x float> inreg %colour) {
-      %red = extractelement <4 x float> %colour, i32 0
-      %is_lit = fcmp ogt float %red, 0.5
-      br i1 %is_lit, label %lit, label %end
-    lit:
-      call void @llvm.r600.store.swizzle(<4 x float> %colour, i32 0, i32 0)
-      br label %end
-    end:
-      ret void
-    }";
-    check_code(
-        "turks",
-        ir,
-        expect![[r#"
-        p:
-          ALU_PUSH_BEFORE 0, @6, KC0[], KC1[]
-          JUMP @4 POP:1
-          EXPORT T0.XYZW
-          POP @4 POP:1
-          EXPORT T0.____
-          CF_END
-          ALU clause starting at 6:
-            PRED_SETGT * ExecMask,Pred,PredicateBit (MASKED), T0.X, 0.5,  
-    "#]],
-    );
-}
-
-#[test]
-fn a_constant_buffer_is_fetched_by_rows_where_the_index_varies() {
-    let ir = "define amdgpu_gs void @g(<4 x i32> inreg %ids) {
-      %index = extractelement <4 x i32> %ids, i32 0
-      %p = getelementptr <4 x float>, ptr addrspace(11) null, i32 %index
-      %row = load <4 x float>, ptr addrspace(11) %p
-      call void @llvm.r600.store.swizzle(<4 x float> %row, i32 0, i32 2)
-      ret void
-    }";
-    check_code(
-        "rv710",
-        ir,
-        expect![[r#"
-        g:
-          ALU 1, @6, KC0[], KC1[]
-          VTX_TC 0 @4
-          EXPORT T0.XYZW
-          CF_END
-          Fetch clause starting at 4:
-            VTX_READ_eg T0.XYZW, T0.W, 0, #3
-          ALU clause starting at 6:
-            AND_INT * T0.W, T0.X, literal.x,  
-          268435455(2.524355e-29), 0(0.000000e+00)
-    "#]],
-    );
-}
-
-#[test]
-fn the_first_processors_index_registers_in_their_own_way() {
-    let ir = "define amdgpu_ps void @p(<4 x i32> inreg %ids, float inreg %value) {
-      %array = alloca [8 x float], addrspace(5)
-      %to = extractelement <4 x i32> %ids, i32 0
-      %from = extractelement <4 x i32> %ids, i32 1
-      %p = getelementptr float, ptr addrspace(5) %array, i32 %to
-      %q = getelementptr float, ptr addrspace(5) %array, i32 %from
-      store float %value, ptr addrspace(5) %p
-      %red = load float, ptr addrspace(5) %q
-      %colour = insertelement <4 x float> poison, float %red, i32 0
-      call void @llvm.r600.store.swizzle(<4 x float> %colour, i32 0, i32 0)
-      ret void
-    }";
-    check_code(
-        "r630",
-        ir,
-        expect![[r#"
-        p:
-          ALU 7, @3, KC0[], KC1[]
-          EXPORT T0.X___
-          CF_END
-          ALU clause starting at 3:
-            AND_INT   T0.Z, T0.Y, literal.x,  
-            AND_INT * T0.W (MASKED), T0.X, literal.x,  
-          1073741823(2.000000e+00), 0(0.000000e+00)
-            MOVA_GPR_INT * AR.x (MASKED), PV.W,  
-            MOV * T(2 + AR.x).W+, T1.X,  
-            NOP * T0.X (MASKED),  
-            MOVA_GPR_INT * AR.x (MASKED), T0.Z,  
-            MOV * T0.X, T(2 + AR.x).W+,  
-    "#]],
-    );
-    assert!(assembly(ir, &options("rv670")).contains("MOVA_INT"));
 }
 
 #[test]
@@ -185,30 +32,11 @@ fn rv670_and_rv770_add_and_multiply_doubles() {
 }
 
 #[test]
-fn an_image_is_written_through_its_rat() {
+fn the_first_processors_write_no_images() {
     let ir = "define amdgpu_kernel void @k(<4 x i32> %texel, <4 x i32> %at) {
       call void @llvm.r600.rat.store.typed(<4 x i32> %texel, <4 x i32> %at, i32 2)
       ret void
     }";
-    check_code(
-        "cayman",
-        ir,
-        expect![[r#"
-        k:
-          ALU 7, @3, KC0[CB0:0-32], KC1[]
-          MEM_RAT STORE_TYPED RAT(2) T1, T0
-          CF_END
-          ALU clause starting at 3:
-            MOV   T0.X, KC0[3].Y,  
-            MOV   T0.Y, KC0[3].Z,  
-            MOV   T0.Z, KC0[3].W,  
-            MOV * T1.W, KC0[3].X,  
-            MOV   T1.X, KC0[2].Y,  
-            MOV * T0.W, KC0[4].X,  
-            MOV   T1.Y, KC0[2].Z,  
-            MOV * T1.Z, KC0[2].W,  
-    "#]],
-    );
     check_error(
         "rv670",
         ir,

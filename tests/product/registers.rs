@@ -1,7 +1,7 @@
 //! Register allocation, spilling and scheduling.
 
 use crate::control_flow::{LANES, check_lanes};
-use crate::harness::{GCN, assembly, check_code, options};
+use crate::harness::{GCN, assembly, options};
 use expect_test::expect;
 use std::fmt::Write;
 
@@ -85,31 +85,6 @@ fn a_callee_spills_beyond_the_reach_of_an_offset() {
     check_lanes(GCN, &callee, &body, |id| many_values_result(80, id, id) ^ (id * LANES));
 }
 
-#[test]
-fn building_and_splitting_tuples_costs_no_moves() {
-    check_code(
-        "gfx900",
-        "define void @f(ptr addrspace(1) %p) {
-          %v = load <4 x float>, ptr addrspace(1) %p
-          %x = extractelement <4 x float> %v, i32 2
-          %y = fmul float %x, %x
-          %w = insertelement <4 x float> %v, float %y, i32 1
-          store volatile <4 x float> %w, ptr addrspace(1) %p
-          ret void
-        }",
-        expect![[r#"
-            f:
-              s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
-              global_load_dwordx4 v[2:5], v[0:1], off
-              s_waitcnt vmcnt(0)
-              v_mul_f32_e32 v3, v4, v4
-              global_store_dwordx4 v[0:1], v[2:5], off
-              s_waitcnt vmcnt(0)
-              s_setpc_b64 s[30:31]
-        "#]],
-    );
-}
-
 /// The mnemonics of the memory instructions and waits, with runs of one counted.
 fn memory_order(ir: &str) -> String {
     let text = assembly(ir, &options("gfx900"));
@@ -150,61 +125,4 @@ fn a_load_stays_after_a_store_that_may_alias_it() {
         %after = load i32, ptr addrspace(1) %slot
         %result = add i32 %after, 1";
     check_lanes(GCN, "", body, |id| id + 1);
-}
-
-#[test]
-fn a_divergent_descriptor_gets_a_waterfall() {
-    check_code(
-        "gfx900",
-        "define float @f(<4 x i32> %resource, i32 %offset) {
-          %v = call float @llvm.amdgcn.raw.buffer.load.f32(<4 x i32> %resource, i32 %offset, i32 0, i32 0)
-          ret float %v
-        }",
-        expect![[r#"
-            f:
-              s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
-              s_mov_b64 s[8:9], exec
-            .LBB0_1:
-              s_waitcnt vmcnt(0)
-              v_readfirstlane_b32 s4, v0
-              v_readfirstlane_b32 s5, v1
-              v_readfirstlane_b32 s6, v2
-              v_readfirstlane_b32 s7, v3
-              v_cmp_eq_u64_e64 s[10:11], s[4:5], v[0:1]
-              v_cmp_eq_u64_e32 vcc, s[6:7], v[2:3]
-              s_and_b64 s[10:11], s[10:11], vcc
-              s_and_saveexec_b64 s[10:11], s[10:11]
-              s_nop 0
-              buffer_load_dword v0, v4, s[4:7], 0 offen
-              s_xor_b64 exec, exec, s[10:11]
-              s_cbranch_execnz .LBB0_1
-              s_mov_b64 exec, s[8:9]
-              s_waitcnt vmcnt(0)
-              s_setpc_b64 s[30:31]
-        "#]],
-    );
-}
-
-#[test]
-fn the_memory_model_waits_and_invalidates_at_agent_scope_alone() {
-    check_code(
-        "gfx900",
-        r#"define i32 @f(ptr addrspace(1) %p) {
-          %a = load atomic i32, ptr addrspace(1) %p syncscope("workgroup") acquire, align 4
-          store atomic i32 %a, ptr addrspace(1) %p syncscope("agent") release, align 4
-          %b = load atomic i32, ptr addrspace(1) %p syncscope("agent") acquire, align 4
-          ret i32 %b
-        }"#,
-        expect![[r#"
-            f:
-              s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
-              global_load_dword v2, v[0:1], off
-              s_waitcnt vmcnt(0)
-              global_store_dword v[0:1], v2, off
-              global_load_dword v0, v[0:1], off glc
-              s_waitcnt vmcnt(0)
-              buffer_wbinvl1_vol
-              s_setpc_b64 s[30:31]
-        "#]],
-    );
 }

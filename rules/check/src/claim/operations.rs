@@ -3,7 +3,7 @@
 
 use super::bits::{Bits, Lane};
 use crate::instance::Stop;
-use crate::term::{Node, Term, Terms, class};
+use crate::term::{Node, Term, Terms, class, is_flushed};
 use ranchero_ir::{Flags, FloatMode, Op, Type};
 
 /// One way to settle what a pattern leaves open. A result may match any.
@@ -138,8 +138,7 @@ impl Operation<'_> {
             let mut is_signless = self.has(Flags::NSZ);
             if matches!(op, Op::MINNUM | Op::MAXNUM) {
                 // A flushed denormal is a zero too.
-                let flushes = if ty.bits() == 32 { terms.mode.flush_f32 } else { terms.mode.flush_f16_f64 };
-                let zero = if flushes { class::ZERO | class::DENORMAL } else { class::ZERO };
+                let zero = if is_flushed(ty, terms.mode) { class::ZERO | class::DENORMAL } else { class::ZERO };
                 let zeros = [bits[0], bits[1]].map(|arg| terms.is_class(ty, arg, zero));
                 let are_zeros = [terms.all(&zeros), terms.differ(bits[0], bits[1])];
                 let are_opposite = terms.all(&are_zeros);
