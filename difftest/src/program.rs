@@ -1,6 +1,7 @@
 //! A test program: structured statements over mutable variables. Any statement may be deleted, and any expression
 //! replaced by another of its type, and the result still prints as valid SSA.
 
+use ranchero_frontend::type_name;
 use ranchero_ir::Type;
 
 /// The bytes of each region that a work-item has to itself, and of the counters that all share.
@@ -12,11 +13,14 @@ pub const MAX_TRIPS: u32 = 7;
 
 #[derive(Clone)]
 pub struct Program {
-    /// Each calls only earlier ones. The last is the kernel.
+    /// Each calls only itself and earlier ones. The last is the kernel.
     pub functions: Vec<Function>,
     pub is_r600: bool,
+    /// Those of `float`, and those of `half` and `double`.
     pub flushes_denormals: bool,
-    pub group_size: u32,
+    pub flushes_other_denormals: bool,
+    pub frame: Frame,
+    pub group_shape: [u32; 3],
     pub group_count: u32,
     /// The bytes of results that each work-item leaves.
     pub result_bytes: u32,
@@ -27,9 +31,23 @@ pub struct Program {
     pub arguments: Vec<Vec<u8>>,
 }
 
+/// How each function gets its region of private memory.
+#[derive(Clone, Copy)]
+pub enum Frame {
+    Exact,
+    /// It lies this far into a larger allocation.
+    Far(u32),
+    /// The size of its allocation depends on the value with this name.
+    Dynamic(&'static str),
+}
+
 impl Program {
+    pub fn group_size(&self) -> u32 {
+        self.group_shape.iter().product()
+    }
+
     pub fn work_items(&self) -> u32 {
-        self.group_size * self.group_count
+        self.group_size() * self.group_count
     }
 
     /// The output holds the counters, each work-item's region, and then each one's results.
@@ -51,7 +69,44 @@ pub struct Function {
     /// Such as `internal`, and such as `noinline`.
     pub linkage: &'static str,
     pub attributes: &'static str,
+    pub passing: Passing,
+    /// It has the signature of the function before it, so a pointer may choose between them.
+    pub is_twin: bool,
     pub body: Vec<Statement>,
+}
+
+/// How a function gets its variables from its caller.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Passing {
+    Apart,
+    /// As one struct. The result is within a struct too.
+    Struct,
+    /// The same, but the parameters' struct is `byval`.
+    Memory,
+}
+
+impl Function {
+    pub fn parameters(&self) -> &[Type] {
+        &self.variables[..self.parameter_count]
+    }
+
+    pub fn result_type(&self) -> Type {
+        self.result.map_or(Type::VOID, |result| self.variables[result])
+    }
+
+    pub fn parameter_struct(&self) -> String {
+        format!("{{ {} }}", self.parameters().iter().map(|&ty| type_name(ty)).collect::<Vec<_>>().join(", "))
+    }
+
+    /// The type of the result as it is passed. Within a struct, it is at `1, 1`.
+    pub fn passed_result(&self) -> String {
+        let name = type_name(self.result_type());
+        if self.wraps_result() { format!("{{ i8, [2 x {name}] }}") } else { name }
+    }
+
+    pub fn wraps_result(&self) -> bool {
+        self.passing != Passing::Apart && self.result.is_some()
+    }
 }
 
 #[derive(Clone)]
@@ -81,6 +136,8 @@ pub enum Exit {
     /// Continues by a back edge of its own.
     Repeat,
     Return,
+    /// Its condition never holds.
+    Unreachable,
 }
 
 #[derive(Clone)]
@@ -103,8 +160,14 @@ pub enum ExprKind {
     /// A constant, or a value that every function starts with.
     Text(String),
     /// Instructions, one a line, of which the last with a result gives the value. `$1` is an operand, `&1` is one with
-    /// its type, and `#1` is the result of a line. They hold the guards that keep an operation defined.
+    /// its type, and `#1` is the result of a line; doubled, each sign stands for itself. They hold the guards
+    /// that keep an operation defined.
     Code(String, Vec<Expr>),
+}
+
+/// The number of an operand or a line, as [`ExprKind::Code`] writes it.
+pub fn digit(number: usize) -> char {
+    char::from_digit(number as u32, 36).expect("an expression has at most 36 operands and lines")
 }
 
 impl Expr {

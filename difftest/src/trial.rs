@@ -2,9 +2,9 @@
 
 use crate::generate::{Feature, generate};
 use crate::interpret::{Memory, Undefined, interpret};
-use crate::program::Program;
+use crate::program::{Frame, Program};
 use fastrand::Rng;
-use ranchero::{Compiler, Options};
+use ranchero::{Compiler, Options, OutputKind};
 use ranchero_frontend::{Family, read_functions};
 use ranchero_simulator::{Argument, Contents, Element, Launch, LaunchFile, Tolerance};
 use serde_json::{Value, json};
@@ -12,10 +12,16 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-/// One of each kind of hardware, with the most used ones twice.
-pub const GCN_PROCESSORS: [&str; 10] =
-    ["gfx600", "gfx601", "gfx700", "gfx701", "gfx802", "gfx803", "gfx810", "gfx900", "gfx900", "gfx906"];
-pub const R600_PROCESSORS: [&str; 5] = ["cedar", "cypress", "cypress", "barts", "cayman"];
+/// One of each kind of hardware, with the most used ones more often.
+#[rustfmt::skip]
+pub const GCN_PROCESSORS: [&str; 16] = [
+    "gfx600", "gfx600", "gfx601", "gfx700", "gfx701", "gfx702", "gfx801", "gfx802", "gfx803", "gfx803", "gfx810",
+    "gfx900", "gfx900", "gfx900:xnack-", "gfx904", "gfx906",
+];
+pub const R600_PROCESSORS: [&str; 7] = ["cedar", "redwood", "cypress", "cypress", "barts", "cayman", "cayman"];
+
+/// Far more than a program needs, so that code that never ends is stopped soon.
+const INSTRUCTION_LIMIT: u64 = 20_000_000;
 
 #[derive(Clone)]
 pub struct Trial {
@@ -57,13 +63,17 @@ impl Trial {
         let is_r600 = ranchero::processors().contains(&(processor, "r600"));
         let triple = match random.u8(..6) {
             _ if is_r600 => "r600--",
+            1 if random.bool() => "amdgcn--",
             _ if processor.starts_with("gfx6") => "amdgcn-mesa-mesa3d",
             0 => "amdgcn-mesa-mesa3d",
             _ => "amdgcn-amd-amdhsa",
         };
         let mut left_out = left_out.to_vec();
         left_out.extend((!triple.ends_with("amdhsa")).then_some(Feature::FlatMemory));
+        // Such an object has no way to ask for a stack.
+        left_out.extend([Feature::Recursion, Feature::DynamicStack].iter().filter(|_| triple == "amdgcn--"));
         left_out.extend((processor < "gfx8").then_some(Feature::LaneMoves));
+        left_out.extend((is_r600 && !matches!(processor, "cypress" | "cayman")).then_some(Feature::Doubles));
         let program = generate(seed, is_r600, &left_out);
         let mut options =
             Options { triple: Some(triple.into()), optimize: random.u8(..8) != 0, ..Options::for_processor(processor) };
@@ -72,9 +82,16 @@ impl Trial {
             let optional = options.optional_passes().into_iter();
             options.skipped_passes = optional.filter(|_| random.u8(..4) == 0).map(str::to_owned).collect();
         }
-        if !is_r600 && program.functions.len() == 1 {
+        if triple.ends_with("amdhsa") {
+            options.code_object_version = Some(random.u8(4..=6));
+            options.output = if random.u8(..4) == 0 { OutputKind::Loadable } else { OutputKind::Object };
+        }
+        if !is_r600 {
             options.max_vgprs = (random.u8(..4) == 0).then(|| random.u32(16..48));
-            options.max_sgprs = (random.u8(..4) == 0).then(|| random.u32(32..64));
+            options.max_sgprs = (random.u8(..4) == 0).then(|| random.u32(24..64));
+            let features = ["-promote-alloca", "+enable-ds128", "-unaligned-access-mode", "+flat-for-global"];
+            let available = if triple.ends_with("amdhsa") || processor > "gfx7" { 4 } else { 1 };
+            options.features.extend(features[..available].iter().filter(|_| random.u8(..12) == 0).map(|&it| it.into()));
         }
         Trial { program, options }
     }
@@ -93,7 +110,7 @@ impl Trial {
         let addresses = [&output, &program.input].map(|bytes| memory.add(bytes.iter().copied().map(Some).collect()));
         let values: Vec<Vec<u8>> =
             addresses.iter().map(|address| address.to_le_bytes().to_vec()).chain(program.arguments.clone()).collect();
-        interpret(&module, "test", &values, [program.group_size, program.group_count], &mut memory)?;
+        interpret(&module, "test", &values, program.group_shape, program.group_count, &mut memory)?;
         let word =
             |bytes: &[Option<u8>]| bytes.iter().rev().try_fold(0, |word, &byte| Some(word << 8 | u64::from(byte?)));
         let expected = memory.bytes(addresses[0], output.len())?.chunks(4).map(word).collect();
@@ -110,8 +127,16 @@ impl Trial {
     }
 
     fn launch_text(&self, arguments: Vec<Value>) -> String {
-        let (global, local) = ([self.program.work_items(), 1, 1], [self.program.group_size, 1, 1]);
-        json!({"launches": [{"kernel": "test", "global": global, "local": local, "args": arguments}]}).to_string()
+        let (local, functions) = (self.program.group_shape, &self.program.functions);
+        let global = [local[0] * self.program.group_count, local[1], local[2]];
+        let frame = 1024 + if let Frame::Far(offset) = self.program.frame { offset } else { 0 };
+        // A function may stand on the stack four times, with its variables spilled.
+        let stack = 4 * functions.iter().map(|function| frame + 128 * function.variables.len() as u32).sum::<u32>();
+        let launch = json!({
+            "kernel": "test", "dimensions": 3, "global": global, "local": local, "args": arguments,
+            "whole_clauses": true, "stack": stack.min(100_000), "limit": INSTRUCTION_LIMIT,
+        });
+        json!({"launches": [launch]}).to_string()
     }
 
     /// The same launch, as a file for `ranchero run` and `ranchero bisect`.
@@ -132,7 +157,7 @@ impl Trial {
     pub fn judge(&self, llc: Option<&Path>) -> Verdict {
         let text = self.program.to_string();
         let launch = match self.launch(&text) {
-            Ok(launch) => launch,
+            Ok(launch) => Launch { whole_clauses: llc.is_none(), ..launch },
             Err(Undefined(why)) => return Verdict::Undefined(why),
         };
         let object = match llc {
@@ -163,6 +188,7 @@ impl Trial {
     fn compile_with(&self, llc: &Path, text: &str) -> std::io::Result<Result<Vec<u8>, String>> {
         let target = [("-mtriple", &self.options.triple), ("-mcpu", &self.options.processor)];
         let target = target.map(|(flag, value)| format!("{flag}={}", value.as_deref().unwrap_or_default()));
+        let target = target.map(|argument| argument.replace(":xnack-", ""));
         let mut command = Command::new(llc);
         command.args(target).arg("-filetype=obj").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn()?;

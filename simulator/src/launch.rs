@@ -44,6 +44,9 @@ pub struct Launch {
     /// The instructions after which it is stopped, since it may never end.
     #[serde(default = "default_limit")]
     pub limit: u64,
+    /// Under XNACK, a clause of vector loads must be safe to replay however long it is. llc's are not always.
+    #[serde(default)]
+    pub whole_clauses: bool,
     /// Processors that it does not apply to.
     #[serde(default)]
     pub skip: Vec<String>,

@@ -77,7 +77,8 @@ pub fn launch(items: u32, arguments: &str) -> String {
 
 /// Runs every launch of a launch file's text, and gives the first fault or mismatch.
 pub fn run(object: &[u8], launches: &str) -> Result<(), String> {
-    let (program, launches) = (Program::load(object)?, LaunchFile::parse(launches)?);
+    let (program, mut launches) = (Program::load(object)?, LaunchFile::parse(launches)?);
+    launches.launches.iter_mut().for_each(|launch| launch.whole_clauses = true);
     let outcomes: Vec<_> = program.run_all(&launches).collect();
     assert!(!outcomes.is_empty(), "no launch applies");
     outcomes.into_iter().find_map(|outcome| outcome.error).map_or(Ok(()), Err)

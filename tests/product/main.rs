@@ -2,6 +2,7 @@
 
 mod build;
 mod calls;
+mod classic_faults;
 mod command_line;
 mod control_flow;
 mod egraph;

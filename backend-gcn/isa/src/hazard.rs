@@ -205,6 +205,8 @@ impl Hazards {
 pub struct HazardCheck {
     hazards: Hazards,
     vector_clause: VecDeque<Inst>,
+    /// Holds a clause of vector loads to the rule however long it is, as our emitter does.
+    pub whole_clauses: bool,
 }
 
 impl HazardCheck {
@@ -217,7 +219,7 @@ impl HazardCheck {
         if self.hazards.breaks_clause(inst, processor) {
             let mut within_reach = Clause::default();
             self.vector_clause.iter().for_each(|earlier| within_reach.add(earlier, processor));
-            if !is_vector || within_reach.is_broken_by(inst, processor) {
+            if !is_vector || self.whole_clauses || within_reach.is_broken_by(inst, processor) {
                 let reason = "its memory clause overwrites its own inputs, so it cannot be replayed under XNACK";
                 return Err(Hazard { wait_states: 1, reason });
             }

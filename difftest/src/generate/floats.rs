@@ -13,8 +13,8 @@ fn number(ty: Type, value: f64) -> String {
 
 impl Generator {
     pub(super) fn float(&mut self, ty: Type, depth: u32) -> Option<Expr> {
-        let (name, is_gcn) = (type_name(ty), !self.program.is_r600);
-        let (lines, count) = match self.random.u8(..22) {
+        let name = type_name(ty);
+        let (lines, count) = match self.random.u8(..24) {
             0..=5 => (format!("{} &0, $1", self.pick(&["fadd", "fsub", "fmul"])), 2),
             6 => ("fneg &0".into(), 1),
             7 => (format!("call {name} @llvm.fabs(&0)"), 1),
@@ -25,7 +25,7 @@ impl Generator {
                 ),
                 1,
             ),
-            9 if is_gcn => (format!("call {name} @llvm.fma(&0, &1, &2)"), 3),
+            9 => (format!("call {name} @llvm.fma(&0, &1, &2)"), 3),
             10 => (format!("fmul &0, $1\n{} {name} #0, $2", self.pick(&["fadd", "fsub"])), 3),
             11 => (
                 format!(
@@ -35,8 +35,8 @@ impl Generator {
                 2,
             ),
             12 => (format!("call {name} @llvm.copysign(&0, &1)"), 2),
-            13 if is_gcn && self.has(Feature::Division) => ("fdiv &0, $1".into(), 2),
-            14 if is_gcn && self.has(Feature::Division) => {
+            13 if self.has(Feature::Division) => ("fdiv &0, $1".into(), 2),
+            14 if self.has(Feature::Division) => {
                 (format!("call {name} @llvm.fabs(&0)\ncall {name} @llvm.sqrt({name} #0)"), 1)
             }
             15 => {
@@ -67,6 +67,17 @@ impl Generator {
                     type_name(exponents)
                 );
                 return Some(Expr::code(ty, lines, [self.expr(ty, depth), self.expr(exponents, depth)]));
+            }
+            20 if self.has(Feature::Division) && self.one_in(3) => ("frem &0, $1".into(), 2),
+            20 if ty == Type::F32 && self.has(Feature::Intrinsics) => {
+                ("call float @llvm.amdgcn.fmed3(&0, &1, &2)".into(), 3)
+            }
+            21 => {
+                let exponents = type_name(ty.with_element(Type::I32));
+                let pair = format!("{{ {name}, {exponents} }}");
+                let parts =
+                    format!("call {pair} @llvm.frexp(&0)\nextractvalue {pair} #0, 0\nextractvalue {pair} #0, 1");
+                (format!("{parts}\nsitofp {exponents} #2 to {name}\nfadd {name} #1, #3"), 1)
             }
             _ => return self.float_conversion(ty, depth),
         };

@@ -12,7 +12,7 @@ impl Generator {
             return self.condition(ty, depth);
         }
         let (name, bits) = (type_name(ty), ty.element_bits());
-        let lines = match self.random.u8(..26) {
+        let lines = match self.random.u8(..29) {
             0..=6 => format!("{} &0, $1", self.pick(&["add", "add", "sub", "mul", "and", "or", "xor"])),
             7 => {
                 let op = self.pick(&["add", "sub", "mul", "and", "or", "xor"]);
@@ -61,9 +61,30 @@ impl Generator {
                 return Some(Expr::code(ty, format!("{op} &0, $1\nadd {name} #0, $2"), operands));
             }
             22 => self.promise(ty),
+            23 | 24 if ty == Type::I32 && self.has(Feature::Intrinsics) => return Some(self.intrinsic(depth)),
+            25 if self.one_in(2) => format!("call {name} @llvm.{}cmp(&0, &1)", self.pick(&["u", "s"])),
+            25 => format!(
+                "urem &1, {}\ncall {name} @llvm.{}shl.sat(&0, {name} #0)",
+                splat(ty, bits.into()),
+                self.pick(&["u", "s"])
+            ),
             _ => return self.idiom(ty, depth),
         };
         Some(Expr::code(ty, lines, self.operands::<2>(ty, depth)))
+    }
+
+    fn intrinsic(&mut self, depth: u32) -> Expr {
+        let call = match self.random.u8(..4) {
+            0 => format!("{}bfe(&0, i32 #0, i32 #1)", self.pick(&["u", "s"])),
+            1 => format!("{}24(&0, &1)", self.pick(&["mul.u", "mul.i", "mulhi.u", "mulhi.i"])),
+            2 if self.has(Feature::LaneMoves) => "perm(&0, &1, i32 #2)".into(),
+            _ => format!(
+                "{}(&0, &1, &2)",
+                self.pick(&["alignbyte", "lerp", "sad.u8", "sad.hi.u8", "sad.u16", "msad.u8"])
+            ),
+        };
+        let lines = format!("and &1, 31\nand &2, 31\nand &2, {}\ncall i32 @llvm.amdgcn.{call}", 0x0f0f_0f0f);
+        Expr::code(Type::I32, lines, self.operands::<3>(Type::I32, depth))
     }
 
     fn shift_amount(&mut self, bits: u32) -> u32 {
@@ -105,7 +126,12 @@ impl Generator {
     fn promise(&mut self, ty: Type) -> String {
         let (name, bits) = (type_name(ty), ty.element_bits());
         let (half, mask) = (splat(ty, (bits / 2 + 1).min(bits - 1).into()), self.scalar_bits(ty.element()));
-        match self.random.u8(..4) {
+        match self.random.u8(..6) {
+            4 if bits > 5 => {
+                let factor = splat(ty, self.pick(&[2, 3, 4, 6, 7, 12]));
+                format!("ashr &0, {}\nmul nsw {name} #0, {factor}\nsdiv exact {name} #1, {factor}", splat(ty, 4))
+            }
+            5 => format!("lshr &0, {half}\nshl nuw {name} #0, {half}\nadd {name} #1, $1"),
             0 if bits > 3 => {
                 format!("lshr &0, {half}\nlshr &1, {half}\n{} nuw nsw {name} #0, #1", self.pick(&["add", "mul"]))
             }

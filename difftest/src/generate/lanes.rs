@@ -11,11 +11,15 @@ impl Generator {
             return None;
         }
         let (outer, name) = (std::mem::replace(&mut self.sameness, Sameness::Any), type_name(ty));
-        let is_full = self.place.is_converged && self.program.group_size.is_multiple_of(64);
+        let is_full = self.place.is_converged && self.program.group_size().is_multiple_of(64);
         let is_movable = matches!(ty, Type::I32 | Type::F32 | Type::I64 | Type::I16 | Type::F16 | Type::V2I16);
         let ballot = "call i64 @llvm.amdgcn.ballot(&0)";
-        let made = match (ty, self.random.u8(..9)) {
+        let made = match (ty, self.random.u8(..12)) {
             (Type::I64, 0..=3) => Some((ballot.into(), vec![self.expr(Type::I1, depth + 1)])),
+            (Type::I1, 0..=2) => Some((
+                "zext &0 to i64\nmul i64 #0, 4294967311\ncall i1 @llvm.amdgcn.inverse.ballot(i64 #1)".into(),
+                vec![self.uniform(Type::I32)],
+            )),
             (Type::I1, _) => {
                 Some((format!("{ballot}\nicmp {} i64 #0, 0", self.pick(&["eq", "ne"])), vec![self.expr(ty, depth + 1)]))
             }
@@ -45,10 +49,31 @@ impl Generator {
             (_, 7 | 8) if is_movable => {
                 Some((format!("call {name} @llvm.amdgcn.readfirstlane(&0)"), vec![self.expr(ty, depth)]))
             }
+            (_, 9) if is_movable => Some((
+                format!("and &1, 63\ncall {name} @llvm.amdgcn.writelane(&0, i32 #0, &2)"),
+                vec![self.uniform(ty), self.uniform(Type::I32), self.expr(ty, depth)],
+            )),
+            (Type::I32, 10 | 11) if self.has(Feature::WholeWave) && self.has(Feature::LaneMoves) => {
+                Some((self.whole_wave_scan(), vec![self.expr(ty, depth)]))
+            }
             _ => None,
         };
         self.sameness = outer;
         made.map(|(lines, operands): (String, _)| Expr::code(ty, lines, operands))
+    }
+
+    /// Steps of a scan over all 64 lanes, in which the inactive ones take part with a constant.
+    fn whole_wave_scan(&mut self) -> String {
+        let mut lines = format!("call i32 @llvm.amdgcn.set.inactive(&0, i32 {})", self.random.u8(..3));
+        let steps = self.random.u32(1..4);
+        for last in (0..steps).map(|step| 2 * step) {
+            let control = self.pick(&[0x111, 0x112, 0x114, 0x128, 0x138, 0x140]);
+            lines += &format!(
+                "\ncall i32 @llvm.amdgcn.update.dpp(i32 0, i32 #{last}, i32 {control}, i32 15, i32 15, i1 false)\nadd i32 #{last}, #{}",
+                last + 1
+            );
+        }
+        lines + &format!("\ncall i32 @llvm.amdgcn.strict.wwm(i32 #{})", 2 * steps)
     }
 
     fn data_parallel(&mut self, depth: u32) -> (String, Vec<Expr>) {

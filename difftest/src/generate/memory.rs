@@ -1,12 +1,24 @@
-//! Loads, stores and atomics. A pointer value always points to the start of a region of the work-item's own.
+//! Loads and stores. A pointer value always points to the start of a region of the work-item's own.
 
+use super::buffers::FAT;
 use super::{Feature, Generator, Sameness};
-use crate::program::{Expr, ExprKind, INPUT_PART_BYTES, REGION_BYTES};
+use crate::program::{Expr, ExprKind, INPUT_PART_BYTES, REGION_BYTES, digit};
 use ranchero_frontend::type_name;
 use ranchero_ir::{AddressSpace, Type};
+use std::fmt::Write;
+use std::ops::Range;
 
-/// The operation of each shared counter. Each gives the same in any order.
-const COUNTER_OPERATIONS: [&str; 8] = ["add", "sub", "or", "and", "xor", "umax", "min", "max"];
+/// Lines that leave an address within a region in `#2`, from two operands: one that chooses the place, and the region.
+pub(super) struct Address {
+    pub lines: String,
+    pub operands: Vec<Expr>,
+    pub space: AddressSpace,
+    /// The name of its type.
+    pub ty: String,
+    align: u32,
+    /// The bytes of the region that an access there may touch.
+    reach: Range<u32>,
+}
 
 impl Generator {
     fn named_spaces(&self) -> Vec<AddressSpace> {
@@ -19,6 +31,9 @@ impl Generator {
     }
 
     pub(super) fn writable_space(&mut self) -> Option<AddressSpace> {
+        if self.has(Feature::Buffers) && self.one_in(5) {
+            return Some(FAT);
+        }
         let spaces = Some(self.named_spaces()).filter(|spaces| !spaces.is_empty())?;
         Some(if self.has(Feature::FlatMemory) && self.one_in(2) { AddressSpace::FLAT } else { self.pick(&spaces) })
     }
@@ -29,6 +44,7 @@ impl Generator {
             AddressSpace::GLOBAL => Expr::text(ty, "%own"),
             AddressSpace::LOCAL => Expr::text(ty, "%local"),
             AddressSpace::PRIVATE => Expr::text(ty, "%frame"),
+            FAT => Expr::text(ty, self.pick(&["%fat", "%fat", "%apart"])),
             _ => {
                 let space = self.pick(&self.named_spaces());
                 Expr::code(ty, "addrspacecast &0 to ptr", [self.fixed_region(space)])
@@ -45,13 +61,21 @@ impl Generator {
                 [self.expr(Type::I1, 1), self.region(space, depth - 1), self.region(space, depth - 1)],
             ),
             1..=3 => self.variable(|other| other == ty).unwrap_or_else(|| self.fixed_region(space)),
+            4 if depth > 0 && space != FAT && self.one_in(2) => {
+                let (name, is_cast) = (type_name(ty), self.has(Feature::FlatMemory) && space != AddressSpace::FLAT);
+                let lines = match is_cast && self.random.bool() {
+                    true => format!("addrspacecast &0 to ptr\naddrspacecast ptr #0 to {name}"),
+                    false => format!("ptrtoint &0 to i64\ninttoptr i64 #0 to {name}"),
+                };
+                Expr::code(ty, lines, [self.region(space, depth - 1)])
+            }
             _ => self.fixed_region(space),
         }
     }
 
-    /// Lines that leave in `#2` an address for `bytes` bytes within `size` from `base`, with its alignment.
+    /// Lines that leave in `#2` an address for `bytes` bytes within `size` from `base`, with its alignment and reach.
     /// Operand 0 chooses the place.
-    fn address(&mut self, base: &str, bytes: u32, size: u32, least_align: u32) -> (String, u32) {
+    fn address(&mut self, base: &str, bytes: u32, size: u32, least_align: u32) -> (String, u32, Range<u32>) {
         let natural = bytes.next_power_of_two().min(16);
         let align = if self.one_in(4) { self.pick(&[1, 2, 4, 8]).min(natural).max(least_align) } else { natural };
         let places = (size - bytes) / align + 1;
@@ -61,15 +85,52 @@ impl Generator {
         let space = base.rsplit_once(' ').map_or("", |(ty, _)| ty);
         let variable = if mask == 0 { "0" } else { "#0" };
         let first = format!("getelementptr {flags}[{align} x i8], {base}, i32 {variable}");
-        (format!("and &0, {mask}\n{first}\ngetelementptr {flags}i8, {space} #1, i32 {offset}"), align)
+        let lines = format!("and &0, {mask}\n{first}\ngetelementptr {flags}i8, {space} #1, i32 {offset}");
+        (lines, align, offset..offset + mask * align + bytes)
     }
 
-    /// The lines of [`Self::address`] for a region, their two operands, and the address as an operand.
-    fn own_address(&mut self, bytes: u32, least_align: u32) -> Option<(String, Vec<Expr>, String)> {
+    pub(super) fn own_address(&mut self, bytes: u32, least_align: u32) -> Option<Address> {
         let space = self.writable_space().filter(|_| self.sameness == Sameness::Any && bytes <= REGION_BYTES)?;
-        let name = type_name(self.pointer(space));
-        let (lines, align) = self.address(&format!("{name} $1"), bytes, REGION_BYTES, least_align);
-        Some((lines, vec![self.expr(Type::I32, 0), self.region(space, 1)], format!("{name} #2, align {align}")))
+        let ty = type_name(self.pointer(space));
+        let (lines, align, reach) = self.address(&format!("{ty} $1"), bytes, REGION_BYTES, least_align);
+        Some(Address { lines, operands: vec![self.expr(Type::I32, 0), self.region(space, 1)], space, ty, align, reach })
+    }
+
+    /// The address as the end of a load or store. Metadata may say which half of its region it stays in.
+    fn access_at(&mut self, address: &Address) -> String {
+        let halves = [address.reach.start, address.reach.end - 1].map(|byte| byte / (REGION_BYTES / 2));
+        let tag = match self.random.u8(..6) {
+            _ if !self.has(Feature::AliasMetadata) => String::new(),
+            _ if halves[0] != halves[1] => ", !tbaa !6".into(),
+            0..3 => format!(", !tbaa !{}", 4 + halves[0]),
+            _ => format!(", !alias.scope !{}, !noalias !{}", 10 + halves[0], 11 - halves[0]),
+        };
+        format!("{} #2, align {}{tag}", address.ty, address.align)
+    }
+
+    /// Loads and stores near each other, as merging looks for, and some through a pointer that may be the same.
+    pub(super) fn run_of_accesses(&mut self, ty: Type) -> Option<Expr> {
+        if !matches!(ty, Type::I8 | Type::I16 | Type::I32 | Type::I64) {
+            return None;
+        }
+        let (name, bytes) = (type_name(ty), ty.bytes());
+        let count = self.pick(&[2, 4, 4, 8]).min(32 / bytes);
+        let Address { mut lines, mut operands, space, ty: pointer, align, .. } = self.own_address(count * bytes, 1)?;
+        operands.extend([self.expr(ty, 1), self.region(space, 0)]);
+        let (mut value, stores, first) = ("$2".to_owned(), self.pick(&[0, 2, 4]), self.random.u32(..count));
+        for step in 0..self.random.u32(2..9) {
+            let [place, loaded, mixed] = [3, 4, 5].map(|line| digit(3 * step as usize + line));
+            let offset = bytes * if self.one_in(4) { self.random.u32(..count) } else { (first + step) % count };
+            let (base, align) = if self.one_in(6) { ("$3", 16) } else { ("#2", align) };
+            let at = format!("{pointer} #{place}, align {}", 1 << (align | offset).trailing_zeros());
+            _ = writeln!(lines, "\ngetelementptr inbounds i8, {pointer} {base}, i32 {offset}");
+            _ = match self.random.u8(..4) < stores {
+                true => write!(lines, "store {name} {value}, {at}\nadd {name} {value}, 1"),
+                false => write!(lines, "load {name}, {at}\nsub {name} #{loaded}, {value}"),
+            };
+            value = format!("#{mixed}");
+        }
+        Some(Expr::code(ty, lines, operands))
     }
 
     pub(super) fn input_load(&mut self, ty: Type) -> Expr {
@@ -79,7 +140,7 @@ impl Generator {
             .map_or(0, |float| float as u32 + 1);
         let (name, element, seed) = (type_name(ty), ty.element().bytes(), self.seed());
         if part == 0 && self.one_in(6) {
-            let (lines, align) =
+            let (lines, align, _) =
                 self.address("ptr addrspace(4) @table", ty.bytes(), self.program.table.len() as u32, 1);
             return Expr::code(ty, format!("{lines}\nload {name}, ptr addrspace(4) #2, align {align}"), [seed]);
         }
@@ -109,15 +170,18 @@ impl Generator {
     }
 
     pub(super) fn load(&mut self, ty: Type) -> Option<Expr> {
-        if self.whole_bytes(ty) != ty || (ty.element() == Type::F32 && self.program.flushes_denormals) {
+        if self.whole_bytes(ty) != ty || self.is_flushed(ty) {
             return None;
         }
         if let Some(lines) = self.private_word().filter(|_| ty == Type::I32 && self.one_in(2)) {
             return Some(Expr::code(ty, format!("{lines}\nload i32, ptr addrspace(5) #1"), [self.expr(ty, 0)]));
         }
-        let (lines, operands, address) = self.own_address(ty.bytes(), 1)?;
-        let volatile = if self.one_in(12) { "volatile " } else { "" };
-        Some(Expr::code(ty, format!("{lines}\nload {volatile}{}, {address}", type_name(ty)), operands))
+        if let Some(load) = self.one_in(3).then(|| self.buffer_load(ty)).flatten() {
+            return Some(load);
+        }
+        let address = self.own_address(ty.bytes(), 1)?;
+        let (volatile, at) = (if self.one_in(12) { "volatile " } else { "" }, self.access_at(&address));
+        Some(Expr::code(ty, format!("{}\nload {volatile}{}, {at}", address.lines, type_name(ty)), address.operands))
     }
 
     pub(super) fn memory_effect(&mut self) -> Option<Expr> {
@@ -126,39 +190,33 @@ impl Generator {
                 format!("{}\nstore &1, ptr addrspace(5) #1", self.private_word()?),
                 self.operands::<2>(Type::I32, 1).into(),
             ),
-            2 if self.has(Feature::Atomics) => {
-                let counter = self.random.usize(..COUNTER_OPERATIONS.len());
-                let (op, scope) = (COUNTER_OPERATIONS[counter], self.ordering());
-                let lines = format!(
-                    "getelementptr inbounds i32, ptr addrspace(1) %out, i32 {counter}\natomicrmw {op} ptr addrspace(1) #0, &0 {scope}"
-                );
-                self.sameness = self.pick(&[Sameness::Likely, Sameness::Any]);
-                (lines, vec![self.expr(Type::I32, 1)])
-            }
-            3 if self.has(Feature::Atomics) => {
-                (format!("fence {}", self.ordering().replace("monotonic", "acq_rel")), Vec::new())
-            }
+            2 | 3 if self.has(Feature::Atomics) => return self.atomic_effect(),
             4 => self.block_operation()?,
             _ => {
                 let ty = self.any_type();
                 let value = self.expr(ty, 1);
                 let value = self.storable(value);
-                let (lines, mut operands, address) = self.own_address(value.ty.bytes(), 1)?;
-                operands.push(value);
-                (format!("{lines}\nstore {}&2, {address}", if self.one_in(12) { "volatile " } else { "" }), operands)
+                if self.has(Feature::Buffers) && self.one_in(3) {
+                    return self.buffer_store(value);
+                }
+                let mut address = self.own_address(value.ty.bytes(), 1)?;
+                address.operands.push(value);
+                let (volatile, at) = (if self.one_in(12) { "volatile " } else { "" }, self.access_at(&address));
+                (format!("{}\nstore {volatile}&2, {at}", address.lines), address.operands)
             }
         };
         Some(Expr::code(Type::VOID, lines, operands))
     }
 
     fn block_operation(&mut self) -> Option<(String, Vec<Expr>)> {
-        let bytes = self.random.u32(1..=32);
-        let (lines, mut operands, address) = self.own_address(bytes, 1)?;
-        let to = address.replace(" #2, align", " align") + " #2";
+        let bytes = self.random.u32(1..=REGION_BYTES);
+        let Address { lines, mut operands, space, ty, align, .. } = self.own_address(bytes, 1)?;
+        let (to, is_fat) = (format!("{ty} align {align} #2"), space == FAT);
         operands.push(self.expr(Type::I32, 0));
         let size = if self.one_in(3) { "#3".into() } else { bytes.to_string() };
         let call = match self.writable_space() {
-            Some(space) if self.random.bool() => {
+            // LLVM has no `memmove` on fat pointers.
+            Some(space) if !is_fat && space != FAT && self.random.bool() => {
                 operands.push(self.region(space, 0));
                 format!("call void @llvm.memmove({to}, &3, i32 {size}, i1 false)")
             }
@@ -168,73 +226,5 @@ impl Generator {
             _ => format!("trunc &2 to i8\ncall void @llvm.memset({to}, i8 #4, i32 {size}, i1 false)"),
         };
         Some((format!("{lines}\nurem &2, {bytes}\n{call}"), operands))
-    }
-
-    fn ordering(&mut self) -> String {
-        let scope = self.pick(&[
-            "",
-            "syncscope(\"agent\") ",
-            "syncscope(\"workgroup\") ",
-            "syncscope(\"wavefront\") ",
-            "syncscope(\"agent-one-as\") ",
-        ]);
-        format!("{scope}{}", self.pick(&["monotonic", "monotonic", "acquire", "release", "acq_rel", "seq_cst"]))
-    }
-
-    pub(super) fn atomic(&mut self, ty: Type) -> Option<Expr> {
-        let is_usual = matches!(ty, Type::I8 | Type::I16 | Type::I32)
-            || (matches!(ty, Type::I64 | Type::F32 | Type::F64) && !self.program.flushes_denormals);
-        if !self.has(Feature::Atomics) || !is_usual {
-            return None;
-        }
-        let (lines, mut operands, address) = self.own_address(ty.bytes(), ty.bytes())?;
-        // The hardware has no flat atomics on private memory, and LLVM lets a compiler assume that there are none.
-        if operands[1].ty.address_space() == AddressSpace::FLAT && self.has(Feature::PrivateMemory) {
-            return None;
-        }
-        let (pointer, ordering, name) = (address.split(',').next()?, self.ordering(), type_name(ty));
-        operands.extend(self.operands::<2>(ty, 0));
-        let integer =
-            ["xchg", "add", "sub", "and", "nand", "or", "xor", "max", "min", "umax", "umin", "uinc_wrap", "udec_wrap"];
-        let operation = match self.random.u8(..8) {
-            _ if ty.is_float() => {
-                format!("atomicrmw {} {pointer}, &2 {ordering}", self.pick(&["xchg", "fadd", "fsub"]))
-            }
-            0 => format!("load atomic {name}, {pointer} acquire, align {}", ty.bytes()),
-            1 => format!("cmpxchg {pointer}, &2, &3 {ordering} monotonic\nextractvalue {{ {name}, i1 }} #3, 0"),
-            2 => format!(
-                "load {name}, {pointer}\ncmpxchg {pointer}, {name} #3, &3 {ordering} monotonic\nextractvalue {{ {name}, i1 }} #4, 0"
-            ),
-            _ => format!("atomicrmw {} {pointer}, &2 {ordering}", self.pick(&integer)),
-        };
-        Some(Expr::code(ty, format!("{lines}\n{operation}"), operands))
-    }
-
-    /// Reads from another work-item's region, between barriers.
-    pub(super) fn exchange(&mut self, ty: Type) -> Option<Expr> {
-        let is_loadable = ty.is_int() && self.whole_bytes(ty) == ty;
-        if !(self.has(Feature::Barriers) && self.place.is_converged && is_loadable) {
-            return None;
-        }
-        let (name, size, step) = (type_name(ty), self.program.group_size, self.random.u32(..70));
-        let address = if self.has(Feature::LocalMemory) && !self.one_in(3) {
-            format!(
-                "add i32 #4, 0\ngetelementptr inbounds [{REGION_BYTES} x i8], ptr addrspace(3) @shared, i32 #5\nload {name}, ptr addrspace(3) #6, align 16"
-            )
-        } else {
-            format!(
-                "add i32 #4, %first\ngetelementptr inbounds [{REGION_BYTES} x i8], ptr addrspace(1) %out, i32 #5, i32 {REGION_BYTES}\nload {name}, ptr addrspace(1) #6, align 16"
-            )
-        };
-        let barrier = if self.program.is_r600 { "r600.group.barrier" } else { "amdgcn.s.barrier" };
-        let barrier = format!(
-            "fence syncscope(\"workgroup\") release\ncall void @llvm.{barrier}()\nfence syncscope(\"workgroup\") acquire"
-        );
-        let reader = self.pick(&["%item", "%item", "0"]);
-        Some(Expr::code(
-            ty,
-            format!("{barrier}\nadd i32 {reader}, {step}\nurem i32 #3, {size}\n{address}\n{barrier}"),
-            [],
-        ))
     }
 }

@@ -2,6 +2,10 @@
 //!
 //! Each program gets a few of the features and types, not all: that finds faults which another feature would hide.
 
+mod assembly;
+mod atomics;
+mod buffers;
+mod calls;
 mod floats;
 mod integers;
 mod lanes;
@@ -9,7 +13,7 @@ mod memory;
 mod statements;
 mod values;
 
-use crate::program::{Function, INPUT_PART_BYTES, Program};
+use crate::program::{Frame, INPUT_PART_BYTES, Program};
 use fastrand::Rng;
 use ranchero_ir::meaning::from_f64;
 use ranchero_ir::{AddressSpace, Type};
@@ -35,9 +39,22 @@ pub enum Feature {
     Atomics,
     Barriers,
     CrossLane,
-    /// DPP and `ds_bpermute`, which came with gfx8.
+    /// DPP, `ds_bpermute` and `v_perm`, which came with gfx8.
     LaneMoves,
+    WholeWave,
     Calls,
+    IndirectCalls,
+    Recursion,
+    Aggregates,
+    /// Buffer intrinsics and buffer fat pointers.
+    Buffers,
+    Assembly,
+    /// GCN's own arithmetic intrinsics.
+    Intrinsics,
+    AliasMetadata,
+    DynamicStack,
+    /// Poison that is never chosen, and `unreachable` that is never reached.
+    Poison,
     Pressure,
     /// Groups of one work-item, so that the addresses of its regions are uniform.
     Solitude,
@@ -79,6 +96,8 @@ struct Generator {
     features: Vec<Feature>,
     /// The scalar types of this program.
     scalars: Vec<Type>,
+    /// No type is larger.
+    most_bits: u32,
     program: Program,
     variables: Vec<Variable>,
     /// The most that the expression being made may differ between lanes.
@@ -92,20 +111,32 @@ struct Generator {
 pub fn generate(seed: u64, is_r600: bool, left_out: &[Feature]) -> Program {
     use Feature::*;
     let mut random = Rng::with_seed(seed);
-    let unavailable: &[Feature] = if is_r600 { &[Doubles, FlatMemory, CrossLane] } else { &[] };
+    let only_gcn = [FlatMemory, CrossLane, IndirectCalls, Recursion, Buffers, Assembly, Intrinsics, DynamicStack];
+    let unavailable: &[Feature] = if is_r600 { &only_gcn } else { &[] };
     let share = random.u32(20..75);
     let mut features = <Feature as clap::ValueEnum>::value_variants().to_vec();
     features.retain(|&feature| {
-        random.u32(..100) < if matches!(feature, Pressure | Solitude | BrainFloats) { 12 } else { share }
+        random.u32(..100) < if matches!(feature, Pressure | Solitude | BrainFloats | DynamicStack) { 12 } else { share }
     });
     features.retain(|feature| !left_out.contains(feature) && !unavailable.contains(feature));
     let sizes: &[u32] =
         if features.contains(&CrossLane) { &[5, 20, 64, 64, 64, 70] } else { &[3, 4, 5, 6, 7, 8, 9, 12, 17, 35, 66] };
+    let size = if features.contains(&Solitude) { 1 } else { sizes[random.usize(..sizes.len())] };
     let program = Program {
         functions: Vec::new(),
         is_r600,
         flushes_denormals: is_r600 || random.u8(..4) == 0,
-        group_size: if features.contains(&Solitude) { 1 } else { sizes[random.usize(..sizes.len())] },
+        flushes_other_denormals: if is_r600 { features.contains(&Doubles) } else { random.u8(..12) == 0 },
+        frame: match random.u8(..10) {
+            choice if features.contains(&DynamicStack) => Frame::Dynamic(if choice < 5 { "%u0" } else { "%item" }),
+            0 => Frame::Far(if is_r600 { 448 } else { 4064 }),
+            _ => Frame::Exact,
+        },
+        group_shape: match random.u8(..8) {
+            0 if size % 2 == 0 => [size / 2, 2, 1],
+            1 if size % 4 == 0 => [2, size / 4, 2],
+            _ => [size, 1, 1],
+        },
         group_count: 1 + u32::from(random.u8(..6) == 0 || features.contains(&Solitude)),
         result_bytes: 0,
         input: Vec::new(),
@@ -114,8 +145,19 @@ pub fn generate(seed: u64, is_r600: bool, left_out: &[Feature]) -> Program {
     };
     let place = Place { depth: 0, loop_depth: 0, is_converged: true, is_structured: true, must_stay: false };
     let (scalars, variables, sameness) = (Vec::new(), Vec::new(), Sameness::Any);
-    let mut generator =
-        Generator { random, features, scalars, program, variables, sameness, place, is_kernel: false, budget: 0 };
+    let most_bits = if random.u8(..8) == 0 { 512 } else { 256 };
+    let mut generator = Generator {
+        random,
+        features,
+        scalars,
+        most_bits,
+        program,
+        variables,
+        sameness,
+        place,
+        is_kernel: false,
+        budget: 0,
+    };
     generator.choose_scalars();
     generator.fill_input();
     let callees = if generator.has(Calls) { generator.random.u32(1..4) } else { 0 };
@@ -135,6 +177,14 @@ pub fn generate(seed: u64, is_r600: bool, left_out: &[Feature]) -> Program {
 impl Generator {
     fn has(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
+    }
+
+    fn is_flushed(&self, ty: Type) -> bool {
+        match ty.element() {
+            Type::F32 => self.program.flushes_denormals,
+            Type::F16 | Type::F64 => self.program.flushes_other_denormals,
+            _ => false,
+        }
     }
 
     fn one_in(&mut self, count: u32) -> bool {
@@ -174,7 +224,7 @@ impl Generator {
         if ty.is_float() {
             const SPECIAL: [f64; 14] =
                 [0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 1.5, 255.0, 0.1, 65504.0];
-            let is_exact = !(self.program.flushes_denormals && ty == Type::F32);
+            let is_exact = !self.is_flushed(ty);
             let value = match self.random.u32(..100) {
                 0 => self.pick(&[f64::INFINITY, f64::NEG_INFINITY, f64::NAN]),
                 1 | 2 if is_exact => return self.random.u128(1..1024),
@@ -206,74 +256,24 @@ impl Generator {
         (!fitting.is_empty()).then(|| self.pick(&fitting))
     }
 
-    /// No type has more than 32 bytes.
     fn any_type(&mut self) -> Type {
         let (scalar, lanes) =
-            (self.scalar_type(|_| true).unwrap_or(Type::I32), self.pick(&[1, 2, 2, 2, 2, 3, 3, 4, 4, 4, 5, 8]));
-        let is_vector = self.has(Feature::Vectors) && scalar.bits() * lanes <= 256 && self.one_in(3);
+            (self.scalar_type(|_| true).unwrap_or(Type::I32), self.pick(&[1, 2, 2, 2, 2, 3, 3, 4, 4, 4, 5, 8, 16]));
+        let is_vector = self.has(Feature::Vectors) && scalar.bits() * lanes <= self.most_bits && self.one_in(3);
         if is_vector { scalar.vector(lanes) } else { scalar }
     }
 
     fn pointer(&self, space: AddressSpace) -> Type {
         let is_short = self.program.is_r600 || matches!(space, AddressSpace::LOCAL | AddressSpace::PRIVATE);
-        Type::pointer(space, if is_short { 32 } else { 64 })
-    }
-
-    fn function(&mut self) -> Function {
-        let is_crowded = self.has(Feature::Pressure);
-        let mut count = if is_crowded { self.random.usize(20..110) } else { self.random.usize(2..12) };
-        let limit = if self.one_in(8) && !self.is_kernel { 40 } else { 5 };
-        let parameter_count = self.random.usize(..limit.min(count));
-        count += usize::from(self.has(Feature::Loops)) * 2;
-        self.variables.clear();
-        for number in 0..count {
-            let is_counter = self.has(Feature::Loops) && number + 2 >= count;
-            let mut ty = if is_counter { Type::I32 } else { self.any_type() };
-            let is_launchable =
-                ty.element_bits() >= 8 && ty.element_bits().is_power_of_two() && ty.element_bits() <= 64;
-            let is_argument = self.is_kernel && number < parameter_count;
-            if is_argument && !is_launchable {
-                ty = Type::I32;
-            } else if !is_counter && !is_argument && self.one_in(8) {
-                ty = self.writable_space().map_or(ty, |space| self.pointer(space));
-            }
-            let sameness = if self.one_in(3) { Sameness::Likely } else { Sameness::Any };
-            self.variables.push(Variable { ty, sameness, is_counter });
-        }
-        self.budget = if self.is_kernel { self.pick(&[3, 6, 10, 16, 24, 40]) } else { self.random.u32(1..8) };
-        let mut body = self.opening(parameter_count);
-        while self.budget > 0 {
-            body.push(self.statement());
-        }
-        let result = Some(self.random.usize(..count))
-            .filter(|&result| !self.is_kernel && !self.variables[result].ty.is_pointer());
-        if self.is_kernel {
-            body.extend(self.closing());
-            self.choose_arguments(parameter_count);
-        }
-        let (linkage, attributes) = self.pick(&[
-            ("", "noinline "),
-            ("internal ", "noinline "),
-            ("internal ", ""),
-            ("internal ", "alwaysinline "),
-        ]);
-        let variables = self.variables.iter().map(|variable| variable.ty).collect();
-        Function {
-            variables,
-            parameter_count,
-            result,
-            linkage,
-            attributes: if self.is_kernel { "" } else { attributes },
-            body,
-        }
-    }
-
-    fn choose_arguments(&mut self, parameter_count: usize) {
-        let types: Vec<Type> = self.variables[..parameter_count].iter().map(|variable| variable.ty).collect();
-        for ty in [Type::I32; 2].into_iter().chain(types) {
-            let lanes = (0..ty.lanes().next_power_of_two()).map(|_| self.scalar_bits(ty.element()).to_le_bytes());
-            let bytes = lanes.flat_map(|lane| lane.into_iter().take(ty.element().bytes() as usize)).collect();
-            self.program.arguments.push(bytes);
-        }
+        Type::pointer(
+            space,
+            if space == buffers::FAT {
+                160
+            } else if is_short {
+                32
+            } else {
+                64
+            },
+        )
     }
 }

@@ -2,8 +2,7 @@
 
 use super::{Feature, Generator, Place, Sameness};
 use crate::program::{Exit, Expr, ExprKind, REGION_BYTES, Statement, WebNode};
-use ranchero_frontend::type_name;
-use ranchero_ir::{AddressSpace, Type};
+use ranchero_ir::Type;
 
 impl Generator {
     /// Gives the regions of memory and the variables their first values.
@@ -71,12 +70,31 @@ impl Generator {
         body
     }
 
-    pub(super) fn statement(&mut self) -> Statement {
+    pub(super) fn statements(&mut self) -> Vec<Statement> {
+        let with_poison = (self.has(Feature::Poison) && self.one_in(12)).then(|| self.unchosen_poison());
+        with_poison.flatten().unwrap_or_else(|| vec![self.statement()])
+    }
+
+    /// A variable is poison after one arm of a branch, and gets another value where that arm was taken.
+    fn unchosen_poison(&mut self) -> Option<Vec<Statement>> {
+        let Statement::Assign(number, value) = self.assignment(|generator, ty| Some(generator.expr(ty, 0)))? else {
+            return None;
+        };
+        let (ty, other) = (value.ty, self.first_value(value.ty));
+        let condition = Expr::code(Type::I1, "trunc &0 to i1", [self.seed()]);
+        let poison = Expr::text(ty, self.pick(&["poison", "undef"]));
+        let (kept, lost) = (Statement::Assign(number, value), Statement::Assign(number, poison));
+        let operands = [condition.clone(), Expr { ty, kind: ExprKind::Variable(number) }, other];
+        let mended = Statement::Assign(number, Expr::code(ty, "select &0, &1, &2", operands));
+        Some(vec![Statement::If(condition, vec![kept], vec![lost]), mended])
+    }
+
+    fn statement(&mut self) -> Statement {
         self.budget = self.budget.saturating_sub(1);
         let can_nest = self.place.depth < 4 && self.budget > 0;
         loop {
             self.sameness = Sameness::Any;
-            let statement = match self.random.u8(..24) {
+            let statement = match self.random.u8(..26) {
                 0..=3 if can_nest && self.has(Feature::Branches) => Some(self.choice()),
                 4 if can_nest && self.has(Feature::Branches) => Some(self.switch()),
                 5..=7 if can_nest && self.has(Feature::Loops) && self.place.loop_depth < 3 => Some(self.repeat()),
@@ -85,7 +103,13 @@ impl Generator {
                 12..=14 => self.memory_effect().map(Statement::Do),
                 15 => self.call(Type::VOID).map(Statement::Do),
                 16 => self.assignment(Self::exchange),
-                17..=23 => self.assignment(|generator, ty| {
+                17 => self.assignment(Self::run_of_accesses),
+                18 if self.has(Feature::Poison) && self.one_in(3) => {
+                    // No square leaves 2 when it is divided by 4.
+                    let never = Expr::code(Type::I1, "mul &0, $0\nand i32 #0, 3\nicmp eq i32 #1, 2", [self.seed()]);
+                    Some(Statement::Leave(never, Exit::Unreachable, 0))
+                }
+                19..=25 => self.assignment(|generator, ty| {
                     let depth = generator.random.u32(1..4);
                     Some(generator.expr(ty, depth))
                 }),
@@ -105,7 +129,7 @@ impl Generator {
     }
 
     /// What decides a branch, and the place behind it.
-    fn control(&mut self, ty: Type) -> (Expr, Place) {
+    pub(super) fn control(&mut self, ty: Type) -> (Expr, Place) {
         self.sameness = self.pick(&[Sameness::Certain, Sameness::Likely, Sameness::Any, Sameness::Any]);
         let is_converged = self.place.is_converged && self.sameness == Sameness::Certain;
         let value = if ty == Type::I1 && !self.one_in(4) { self.even_condition() } else { self.expr(ty, 2) };
@@ -120,7 +144,8 @@ impl Generator {
 
     fn block(&mut self, place: Place, least: u32) -> Vec<Statement> {
         let outer = std::mem::replace(&mut self.place, place);
-        let block = (0..self.random.u32(least..5).min(self.budget.max(least))).map(|_| self.statement()).collect();
+        let block =
+            (0..self.random.u32(least..5).min(self.budget.max(least))).flat_map(|_| self.statements()).collect();
         self.place = outer;
         block
     }
@@ -185,26 +210,5 @@ impl Generator {
         let nodes = (0..count).map(node).collect();
         self.place = outer;
         Statement::Web(entry, nodes)
-    }
-
-    /// A call of an earlier function that gives `ty`; of any, if that is `void`.
-    pub(super) fn call(&mut self, ty: Type) -> Option<Expr> {
-        let count = self.program.functions.len();
-        let index = (count > 0 && self.sameness == Sameness::Any).then(|| self.random.usize(..count))?;
-        if self.has(Feature::CrossLane) && !self.place.is_structured {
-            return None;
-        }
-        let callee = &self.program.functions[index];
-        let result = callee.result.map_or(Type::VOID, |result| callee.variables[result]);
-        if (ty != Type::VOID && ty != result) || callee.parameter_count > 35 || self.place.loop_depth > 1 {
-            return None;
-        }
-        let parameters = callee.variables[..callee.parameter_count].to_vec();
-        let numbers = (0..parameters.len() as u32).filter_map(|number| char::from_digit(number, 36));
-        let list: String = numbers.map(|number| format!(", &{number}")).collect();
-        let global = type_name(self.pointer(AddressSpace::GLOBAL));
-        let lines =
-            format!("call {} @f{index}({global} %out, {global} %in, i32 %u0, i32 %u1{list})", type_name(result));
-        Some(Expr::code(ty, lines, parameters.into_iter().map(|ty| self.expr(ty, 0)).collect::<Vec<_>>()))
     }
 }

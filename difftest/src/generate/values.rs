@@ -33,7 +33,7 @@ impl Generator {
         }
         let depth = self.random.u32(..depth).max(self.random.u32(..depth));
         loop {
-            let made = match self.random.u8(..24) {
+            let made = match self.random.u8(..26) {
                 0 | 1 => Some(self.select(ty, depth)),
                 2 | 3 => self.load(ty),
                 4 => self.atomic(ty),
@@ -42,6 +42,8 @@ impl Generator {
                 9 => self.bitcast(ty, depth),
                 10..=12 if self.has(Feature::Vectors) => self.lanes(ty, depth),
                 13 if self.one_in(4) => Some(Expr::code(ty, "freeze &0", [self.expr(ty, depth)])),
+                14 => self.assembly(ty, depth),
+                15 => (self.has(Feature::Aggregates) && self.one_in(2)).then(|| self.aggregate(ty, depth)),
                 _ if ty.is_float() => self.float(ty, depth),
                 _ => self.integer(ty, depth),
             };
@@ -49,6 +51,14 @@ impl Generator {
                 return expr;
             }
         }
+    }
+
+    /// A value that is the same in the whole group.
+    pub(super) fn uniform(&mut self, ty: Type) -> Expr {
+        let outer = std::mem::replace(&mut self.sameness, Sameness::Certain);
+        let value = self.expr(ty, 1);
+        self.sameness = outer;
+        value
     }
 
     pub(super) fn operands<const N: usize>(&mut self, ty: Type, depth: u32) -> [Expr; N] {
@@ -138,7 +148,7 @@ impl Generator {
         let element = self.scalar_type(fits)?;
         let from = if element.bits() == ty.bits() { element } else { element.vector(ty.bits() / element.bits()) };
         // Random bits are too often a denormal.
-        if from == ty || (ty.element() == Type::F32 && self.program.flushes_denormals) {
+        if from == ty || self.is_flushed(ty) {
             return None;
         }
         let mut operand = self.expr(from, depth);
@@ -159,7 +169,7 @@ impl Generator {
         let element = ty.element();
         let known = self.variable(|other| other.is_vector() && other.element() == element).map(|vector| vector.ty);
         let other = known.unwrap_or(element.vector(self.random.u32(2..5)));
-        if other.bits() > 256 {
+        if other.bits() > self.most_bits {
             return None;
         }
         Some(match (ty.is_vector(), self.random.u8(..6)) {
@@ -201,6 +211,7 @@ impl Generator {
 
     /// Another type of the same shape, which is not too large.
     pub(super) fn sibling(&mut self, ty: Type, accepts: impl Fn(Type) -> bool) -> Option<Type> {
-        self.scalar_type(|other| accepts(other) && other.bits() * ty.lanes() <= 256).map(|other| ty.with_element(other))
+        let most = self.most_bits / ty.lanes();
+        self.scalar_type(|other| accepts(other) && other.bits() <= most).map(|other| ty.with_element(other))
     }
 }

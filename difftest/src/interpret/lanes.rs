@@ -1,10 +1,34 @@
 //! Operations that read other lanes of the wave. What an inactive lane holds is unknown.
 
-use super::{Cell, Frame};
-use ranchero_ir::{Inst, Op};
+use super::{Cell, Frame, Result, undefined};
+use ranchero_ir::{Inst, Op, Value};
 
 pub fn is_cross_lane(op: Op) -> bool {
     matches!(op, Op::BALLOT | Op::READFIRSTLANE | Op::READLANE | Op::DS_SWIZZLE | Op::DS_BPERMUTE | Op::UPDATE_DPP)
+        || matches!(op, Op::WRITELANE | Op::INVERSE_BALLOT | Op::SET_INACTIVE | Op::STRICT_WWM)
+}
+
+/// What an operation takes in an SGPR must be the same in the lanes of a wave.
+pub fn check_uniform_operands(frame: &Frame, inst: &Inst, lanes: &[usize]) -> Result<()> {
+    let is_scalar = |index: usize| match inst.op {
+        Op::WRITELANE => index < 2,
+        Op::READLANE => index == 1,
+        Op::INVERSE_BALLOT => true,
+        Op::INLINE_ASM => {
+            let constraints = frame.func.inline_assembly[inst.imm as usize].constraints.split(',');
+            constraints.filter(|one| !one.starts_with('=')).nth(index).is_some_and(|one| one.contains('s'))
+        }
+        _ => false,
+    };
+    for (_, &arg) in inst.args.iter().enumerate().filter(|&(index, _)| is_scalar(index)) {
+        if lanes
+            .windows(2)
+            .any(|pair| pair[0] / 64 == pair[1] / 64 && frame.get(arg, pair[0]) != frame.get(arg, pair[1]))
+        {
+            return undefined("an operand that must be uniform is not");
+        }
+    }
+    Ok(())
 }
 
 /// `wave` is the active lanes, which like `lane` are numbered within the group.
@@ -23,15 +47,36 @@ pub fn evaluate(frame: &Frame, inst: &Inst, wave: &[usize], lane: usize) -> Vec<
         Op::READLANE => read(0, number(1)),
         Op::DS_BPERMUTE => read(1, number(0).map(|address| address / 4 % 64)),
         Op::DS_SWIZZLE => read(0, number(1).map(|pattern| swizzle_source(pattern, own))),
-        _ => {
-            let [control, rows, banks, gives_zero] = [2, 3, 4, 5].map(|index| number(index).unwrap_or(0));
-            let is_written = rows >> (own / 16) & banks >> (own / 4 % 4) & 1 == 1;
-            match shift_source(control, own) {
-                Some(source) if is_written => read(1, Some(source)),
-                None if is_written && gives_zero == 1 => vec![Some(0)],
-                _ => read(0, Some(own)),
-            }
-        }
+        Op::WRITELANE => number(1).map_or(read(0, None), |chosen| read(if chosen == own { 0 } else { 2 }, Some(own))),
+        Op::INVERSE_BALLOT => vec![frame.get(inst.args[0], lane)[0].map(|mask| mask >> own & 1)],
+        Op::SET_INACTIVE => read(0, Some(own)),
+        Op::STRICT_WWM => vec![in_whole_wave(frame, inst.args[0], wave, lane)],
+        _ => vec![move_data(frame, inst, own, |index, source| read(index, Some(source))[0])],
+    }
+}
+
+/// `update.dpp`, where `read` gives an operand in a lane of the wave.
+fn move_data(frame: &Frame, inst: &Inst, own: usize, read: impl Fn(usize, usize) -> Cell) -> Cell {
+    let [control, rows, banks, gives_zero] = [2, 3, 4, 5].map(|index| frame.func[inst.args[index]].imm as usize);
+    let is_written = rows >> (own / 16) & banks >> (own / 4 % 4) & 1 == 1;
+    match shift_source(control, own) {
+        Some(source) if is_written => read(1, source),
+        None if is_written && gives_zero == 1 => Some(0),
+        _ => read(0, own),
+    }
+}
+
+/// A value of a scan in any lane, active or not. The scan begins at `set.inactive`.
+fn in_whole_wave(frame: &Frame, value: Value, wave: &[usize], lane: usize) -> Cell {
+    let inst = &frame.func[value];
+    let read = |index: usize, source: usize| in_whole_wave(frame, inst.args[index], wave, lane / 64 * 64 + source);
+    match inst.op {
+        Op::CONST => Some(inst.imm.into()),
+        Op::SET_INACTIVE if wave.contains(&lane) => frame.get(inst.args[0], lane)[0],
+        Op::SET_INACTIVE => read(1, lane % 64),
+        Op::UPDATE_DPP => move_data(frame, inst, lane % 64, read),
+        Op::ADD => Some((read(0, lane % 64)? + read(1, lane % 64)?) & u128::from(inst.ty.mask())),
+        _ => None,
     }
 }
 

@@ -1,8 +1,8 @@
 //! Memory as objects of known and unknown bytes. An address is an object's number and an offset, in every space alike.
 
-use super::scalar::{is_nan, mask, signed};
+use super::scalar::{exact, is_nan, mask, signed};
 use super::{Cell, Frame, Result, undefined};
-use ranchero_ir::{AtomicOp, FloatMode, Op, Type, Value, meaning};
+use ranchero_ir::{AtomicOp, Inst, Op, Type, Value};
 
 const OFFSET_BITS: u32 = 21;
 
@@ -16,6 +16,15 @@ impl Memory {
     pub fn add(&mut self, bytes: Vec<Option<u8>>) -> u128 {
         self.objects.push(bytes);
         (self.objects.len() as u128) << OFFSET_BITS
+    }
+
+    /// Adds a work-item's allocation, whose address must fit 32 bits.
+    pub(super) fn allocate(&mut self, bytes: Vec<Option<u8>>) -> Result<u128> {
+        if self.objects.len() + 1 >= 1 << (32 - OFFSET_BITS) {
+            undefined("it has too many allocations")
+        } else {
+            Ok(self.add(bytes))
+        }
     }
 
     pub(super) fn object_count(&self) -> usize {
@@ -36,7 +45,14 @@ impl Memory {
 
     pub(super) fn access(&mut self, frame: &Frame, value: Value, lane: usize) -> Result<Vec<Cell>> {
         let (inst, access) = (&frame.func[value], frame.func.access(value));
-        let (address, arg) = (frame.known(inst.args[0], lane)?, |index: usize| frame.get(inst.args[index], lane));
+        let is_buffer = matches!(inst.op, Op::BUFFER_LOAD | Op::BUFFER_STORE | Op::BUFFER_ATOMIC | Op::BUFFER_CMPXCHG);
+        // The data are numbered from 1 in both forms.
+        let arg = |index: usize| frame.get(inst.args[if is_buffer { index + 6 } else { index }], lane);
+        let address =
+            if is_buffer { buffer_address(frame, inst, lane)? } else { Some(frame.known(inst.args[0], lane)?) };
+        let Some(address) = address else {
+            return Ok(vec![(inst.op == Op::BUFFER_LOAD).then_some(0); inst.ty.lanes() as usize]);
+        };
         if !address.is_multiple_of(access.align.into()) {
             return undefined("an access is not aligned");
         }
@@ -50,18 +66,19 @@ impl Memory {
             return Ok(Vec::new());
         }
         let place = self.bytes(address, access.bytes as usize)?;
-        if inst.op == Op::STORE {
-            place.copy_from_slice(&to_bytes(arg(1), frame.func[inst.args[1]].ty));
+        if matches!(inst.op, Op::STORE | Op::BUFFER_STORE) {
+            place.copy_from_slice(&to_bytes(arg(1), frame.func[inst.args[inst.args.len() - 1]].ty));
             return Ok(Vec::new());
         }
         let old = from_bytes(place, inst.ty);
         let new = match inst.op {
-            Op::LOAD => return Ok(old),
-            Op::CMPXCHG => {
-                old[0].zip(arg(1)[0]).and_then(|(old, expected)| if old == expected { arg(2)[0] } else { Some(old) })
+            Op::LOAD | Op::BUFFER_LOAD => return Ok(old),
+            Op::CMPXCHG | Op::BUFFER_CMPXCHG => {
+                let [expected, new] = if is_buffer { [2, 1] } else { [1, 2] }.map(|index| arg(index)[0]);
+                old[0].zip(expected).and_then(|(old, expected)| if old == expected { new } else { Some(old) })
             }
-            Op::ATOMIC if access.atomic_op == AtomicOp::Exchange => arg(1)[0],
-            Op::ATOMIC => {
+            Op::ATOMIC | Op::BUFFER_ATOMIC if access.atomic_op == AtomicOp::Exchange => arg(1)[0],
+            Op::ATOMIC | Op::BUFFER_ATOMIC => {
                 old[0].zip(arg(1)[0]).and_then(|(old, operand)| combine(access.atomic_op, old, operand, inst.ty))
             }
             op => return undefined(format!("the interpreter has no `{}`", op.name())),
@@ -71,9 +88,20 @@ impl Memory {
     }
 }
 
+/// `None` where a raw buffer's range check fails.
+fn buffer_address(frame: &Frame, inst: &Inst, lane: usize) -> Result<Option<u128>> {
+    let &[Some(low), Some(high), Some(records), _] = frame.get(inst.args[0], lane) else {
+        return undefined("a buffer resource is unknown");
+    };
+    let (base, stride, number) = (low | (high & 0xffff) << 32, high >> 16, |index| frame.known(inst.args[index], lane));
+    let offset = number(2)?;
+    Ok((stride != 0 || offset < records).then_some(base + stride * number(1)? + offset + number(3)?))
+}
+
 fn combine(op: AtomicOp, old: u128, operand: u128, ty: Type) -> Cell {
     let bits = ty.bits();
     let is_less = signed(old, bits) < signed(operand, bits);
+    let on_floats = |op| exact(op, ty, ty, [old as u64, operand as u64, 0]);
     let new = match op {
         AtomicOp::Add => old.wrapping_add(operand),
         AtomicOp::Sub => old.wrapping_sub(operand),
@@ -90,10 +118,12 @@ fn combine(op: AtomicOp, old: u128, operand: u128, ty: Type) -> Cell {
         AtomicOp::Increment => old + 1,
         AtomicOp::Decrement if old == 0 || old > operand => operand,
         AtomicOp::Decrement => old - 1,
-        AtomicOp::FAdd | AtomicOp::FSub => {
-            let op = if op == AtomicOp::FAdd { Op::FADD } else { Op::FSUB };
-            meaning::evaluate(op, ty, ty, &[old as u64, operand as u64], FloatMode::default())?.into()
-        }
+        AtomicOp::SubIfAtLeast => old.checked_sub(operand).unwrap_or(old),
+        AtomicOp::SubSaturating => old.saturating_sub(operand),
+        AtomicOp::FAdd => on_floats(Op::FADD)?,
+        AtomicOp::FSub => on_floats(Op::FSUB)?,
+        AtomicOp::FMax => on_floats(Op::MAXNUM)?,
+        AtomicOp::FMin => on_floats(Op::MINNUM)?,
         _ => return None,
     };
     Some(new & mask(bits))

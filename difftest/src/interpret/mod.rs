@@ -13,7 +13,7 @@ mod scalar;
 
 pub use memory::Memory;
 
-use ranchero_ir::{AddressSpace, Block, Function, Initializer, Inst, Module, Op, SymbolId, Type, Value};
+use ranchero_ir::{AddressSpace, Block, Function, Initializer, Inst, Module, Op, ParamFlags, SymbolId, Type, Value};
 use std::collections::{BTreeMap, HashMap};
 
 /// The bits of one scalar, if they are known.
@@ -26,6 +26,9 @@ pub struct Undefined(pub String);
 type Result<T> = std::result::Result<T, Undefined>;
 
 const MAX_STEPS: u64 = 3_000_000;
+const MAX_DEPTH: u32 = 16;
+/// The address of the first function. No object lies there.
+const FIRST_FUNCTION: u128 = 1 << 48;
 
 fn undefined<T>(why: impl Into<String>) -> Result<T> {
     Err(Undefined(why.into()))
@@ -39,8 +42,10 @@ struct Interpreter<'i> {
     memory: &'i mut Memory,
     addresses: HashMap<&'i str, u128>,
     group: u32,
+    group_shape: [u32; 3],
     group_size: usize,
     steps: u64,
+    depth: u32,
 }
 
 struct Frame<'f> {
@@ -89,12 +94,13 @@ impl<'f> Frame<'f> {
     }
 }
 
-/// Runs the kernel `name` on a grid of one dimension. Each argument is given as its bytes.
+/// Runs the kernel `name` on a row of groups. Each argument is given as its bytes.
 pub fn interpret(
     (module, functions): &(Module, Vec<Function>),
     name: &str,
     arguments: &[Vec<u8>],
-    [group_size, group_count]: [u32; 2],
+    group_shape: [u32; 3],
+    group_count: u32,
     memory: &mut Memory,
 ) -> Result<()> {
     let Some(kernel) = functions.iter().find(|function| &*function.name == name) else {
@@ -107,15 +113,11 @@ pub fn interpret(
         .zip(arguments)
         .map(|((_, part), bytes)| memory::from_bytes(&known(bytes), part.ty))
         .collect();
-    let mut interpreter = Interpreter {
-        functions,
-        memory,
-        addresses: HashMap::new(),
-        group: 0,
-        group_size: group_size as usize,
-        steps: 0,
-    };
-    let lanes: Vec<usize> = (0..group_size as usize).collect();
+    let addresses = functions.iter().map(|function| &*function.name).zip(FIRST_FUNCTION..).collect();
+    let group_size = group_shape.iter().product::<u32>() as usize;
+    let mut interpreter =
+        Interpreter { functions, memory, addresses, group: 0, group_shape, group_size, steps: 0, depth: 0 };
+    let lanes: Vec<usize> = (0..group_size).collect();
     for group in 0..group_count {
         for variable in &module.variables {
             let is_local = variable.symbol.space == AddressSpace::LOCAL;
@@ -137,9 +139,19 @@ impl<'i> Interpreter<'i> {
     /// Gives what each of the group's lanes returns.
     fn call(&mut self, func: &'i Function, lanes: &[usize], arguments: Vec<Rows>) -> Result<Vec<Rows>> {
         let (mut frame, objects) = (Frame::new(func, self.group_size), self.memory.object_count());
-        for (&lane, row) in lanes.iter().zip(&arguments) {
-            frame.slots[lane] =
-                func.stack_slots.values().map(|slot| self.memory.add(vec![None; slot.size as usize])).collect();
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return undefined("its calls go too deep");
+        }
+        for (&lane, mut row) in lanes.iter().zip(arguments) {
+            let slots = func.stack_slots.values().map(|slot| self.memory.allocate(vec![None; slot.size as usize]));
+            frame.slots[lane] = slots.collect::<Result<_>>()?;
+            for ((param, _), cells) in func.signature.parts().zip(&mut row) {
+                if let (true, Some(address)) = (param.flags.contains(ParamFlags::BYVAL), cells[0]) {
+                    let copy = self.memory.bytes(address, param.size as usize)?.to_vec();
+                    cells[0] = Some(self.memory.allocate(copy)?);
+                }
+            }
             for &param in func[func.entry()].insts.iter().filter(|&&value| func[value].op == Op::PARAM) {
                 frame.set(param, lane, &row[func[param].imm as usize]);
             }
@@ -172,11 +184,13 @@ impl<'i> Interpreter<'i> {
             }
         }
         self.memory.free_after(objects);
+        self.depth -= 1;
         Ok(results)
     }
 
     fn step(&mut self, frame: &mut Frame<'i>, value: Value, lanes: &[usize]) -> Result<()> {
-        let (func, inst) = (frame.func, &frame.func[value]);
+        let inst = &frame.func[value];
+        lanes::check_uniform_operands(frame, inst, lanes)?;
         match inst.op {
             Op::PARAM | Op::FENCE => {}
             Op::BARRIER if lanes.len() < self.group_size => {
@@ -184,13 +198,24 @@ impl<'i> Interpreter<'i> {
             }
             Op::BARRIER => {}
             Op::CALL => {
-                let name = &func.symbols[SymbolId::from_u32(func[inst.args[0]].imm as u32)].name;
-                let Some(callee) = self.functions.iter().find(|callee| callee.name == *name) else {
-                    return undefined("no such function");
-                };
-                let results =
-                    self.call(callee, lanes, lanes.iter().map(|&lane| frame.rows(&inst.args[1..], lane)).collect())?;
-                frame.tuples.extend(lanes.iter().map(|&lane| ((value, lane), results[lane].clone())));
+                let targets = lanes.iter().map(|&lane| frame.known(inst.args[0], lane)).collect::<Result<Vec<_>>>()?;
+                for (address, callee) in (FIRST_FUNCTION..).zip(self.functions).filter(|(it, _)| targets.contains(it)) {
+                    let callers = lanes.iter().zip(&targets).filter(|(_, target)| **target == address);
+                    let callers: Vec<usize> = callers.map(|(&lane, _)| lane).collect();
+                    let arguments = callers.iter().map(|&lane| frame.rows(&inst.args[1..], lane)).collect();
+                    let mut results = self.call(callee, &callers, arguments)?;
+                    frame
+                        .tuples
+                        .extend(callers.iter().map(|&lane| ((value, lane), std::mem::take(&mut results[lane]))));
+                }
+            }
+            // The generator writes only assembly whose results, one or two, are the exclusive or of its inputs.
+            Op::INLINE_ASM => {
+                for &lane in lanes {
+                    let xor = |a: Vec<Cell>, b: Vec<Cell>| a.into_iter().zip(b).map(|(a, b)| Some(a? ^ b?)).collect();
+                    let result = frame.rows(&inst.args, lane).into_iter().reduce(xor).unwrap_or_default();
+                    frame.tuples.insert((value, lane), vec![result; 2]);
+                }
             }
             op if lanes::is_cross_lane(op) => {
                 for wave in lanes.chunk_by(|a, b| a / 64 == b / 64) {
@@ -219,7 +244,14 @@ impl<'i> Interpreter<'i> {
         let position =
             |cell: Cell, count: usize| cell.filter(|&index| index < count as u128).map(|index| index as usize);
         match inst.op {
-            Op::WORKITEM_ID => out.push(Some(if func[inst.args[0]].imm == 0 { lane as u128 } else { 0 })),
+            Op::WORKITEM_ID => {
+                let (inner, outer) = self.group_shape.split_at(func[inst.args[0]].imm as usize);
+                out.push(Some((lane as u32 / inner.iter().product::<u32>() % outer[0]).into()));
+            }
+            Op::STACK_ALLOC => {
+                let bytes = vec![None; frame.known(inst.args[0], lane)? as usize];
+                out.push(Some(self.memory.allocate(bytes)?));
+            }
             Op::WORKGROUP_ID => out.push(Some(if func[inst.args[0]].imm == 0 { self.group.into() } else { 0 })),
             Op::SYMBOL => {
                 out.push(self.addresses.get(&*func.symbols[SymbolId::from_u32(inst.imm as u32)].name).copied())

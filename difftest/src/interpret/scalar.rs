@@ -18,7 +18,9 @@ pub fn is_nan(ty: Type, bits: u128) -> bool {
 }
 
 pub fn evaluate(inst: &Inst, operand: Type, args: [Cell; 3], lane: usize, mode: FloatMode) -> Result<Cell> {
-    let (op, ty) = (inst.op, inst.ty.element());
+    // A fat pointer and its offsets have more bits than a cell, which holds just the address.
+    let [ty, operand] = [inst.ty.element(), operand].map(|ty| if ty.bits() > 128 { Type::int(128) } else { ty });
+    let op = inst.op;
     if op == Op::SELECT {
         return Ok(args[0].and_then(|condition| args[if condition == 1 { 1 } else { 2 }]));
     }
@@ -33,11 +35,16 @@ pub fn evaluate(inst: &Inst, operand: Type, args: [Cell; 3], lane: usize, mode: 
     let [Some(a), Some(b), Some(c)] = args else { return Ok(None) };
     let lanes_below = (1u128 << (lane % 64)) - 1;
     let result = match op {
+        Op::ADDRSPACECAST if operand.bits() == 128 => Some(a & mask(48)),
         Op::FREEZE | Op::ADDRSPACECAST => Some(a),
         Op::PTRADD => Some(a.wrapping_add(b)),
+        Op::HIGH => Some(a >> 32),
         Op::MBCNT_LO => Some(b + u128::from((a & lanes_below).count_ones())),
         Op::MBCNT_HI => Some(b + u128::from((a & lanes_below >> 32).count_ones())),
-        _ if !op.is_lanewise() => return undefined(format!("the interpreter has no `{}`", op.name())),
+        _ if !op.is_lanewise() && op != Op::FMED3 => {
+            let bits = meaning::execute(op, ty, operand, [a as u64, b as u64, c as u64, 0], mode);
+            Some(bits.map_or_else(|| undefined(format!("the interpreter has no `{}`", op.name())), Ok)?.into())
+        }
         _ if operand.is_float() => on_floats(inst, operand, [a, b, c].map(|bits| bits as u64), mode),
         _ if breaks_promise(inst, operand.bits(), a, b) => None,
         _ if operand.bits().max(ty.bits()) > 64 => on_wide_integers(op, ty, operand.bits(), [a, b, c]),
@@ -64,7 +71,7 @@ fn breaks_promise(inst: &Inst, bits: u32, a: u128, b: u128) -> bool {
         Op::CTLZ | Op::CTTZ => return a == 0,
         _ => return false,
     };
-    let width = inst.ty.element_bits();
+    let width = inst.ty.element_bits().min(128);
     (inst.flags.contains(Flags::NUW) && unsigned_result.is_none_or(|result| result > mask(width)))
         || (inst.flags.contains(Flags::NSW)
             && signed_result.is_none_or(|result| signed(result as u128, width) != result))
@@ -137,14 +144,20 @@ fn on_floats(inst: &Inst, operand: Type, args: [u64; 3], mode: FloatMode) -> Cel
     let is_open = values.any(|(ty, bits)| {
         let value = to_f64(ty, bits);
         // Flushing is allowed, not promised. A result that rounds up to the least normal may be flushed too.
-        (mode.flush_f32 && ty == Type::F32 && value != 0.0 && value.abs() <= f32::MIN_POSITIVE.into())
+        let least_normal = match ty {
+            Type::F32 if mode.flush_f32 => f32::MIN_POSITIVE.into(),
+            Type::F16 if mode.flush_f16_f64 => 2f64.powi(-14),
+            Type::F64 if mode.flush_f16_f64 => f64::MIN_POSITIVE,
+            _ => 0.0,
+        };
+        (value != 0.0 && value.abs() <= least_normal)
             || (inst.flags.contains(Flags::NNAN) && value.is_nan())
             || (inst.flags.contains(Flags::NINF) && value.is_infinite())
     });
     (!is_open).then_some(result)
 }
 
-fn exact(op: Op, ty: Type, operand: Type, args: [u64; 3]) -> Cell {
+pub fn exact(op: Op, ty: Type, operand: Type, args: [u64; 3]) -> Cell {
     let [a, b, c] = args.map(|bits| to_f64(operand, bits));
     let shared = |op: Op, args: &[u64]| meaning::evaluate(op, ty, operand, args, FloatMode::default());
     let fraction_bits = [(Type::BF16, 7), (Type::F16, 10), (Type::F32, 23)]
@@ -158,6 +171,12 @@ fn exact(op: Op, ty: Type, operand: Type, args: [u64; 3]) -> Cell {
             if is_signalling(args[0]) || is_signalling(args[1]) || (a == b && args[0] != args[1]) =>
         {
             return None;
+        }
+        Op::FMED3 if [a, b, c].iter().any(|value| value.is_nan() || *value == 0.0) => return None,
+        Op::FMED3 => a.min(b).max(a.max(b).min(c)),
+        Op::FREM => a % b,
+        Op::FREXP_MANT | Op::FREXP_EXP if a.is_finite() => {
+            return meaning::execute(op, ty, operand, [args[0], 0, 0, 0], FloatMode::default()).map(u128::from);
         }
         Op::MINNUM => a.min(b),
         Op::MAXNUM => a.max(b),

@@ -54,7 +54,9 @@ fn fits_access(func: &Function, value: Value, target: &dyn Target) -> bool {
 
 fn takes_type(func: &Function, inst: &Inst, ty: Type, target: &dyn Target) -> bool {
     let op = inst.op;
-    let computes = op.is_lanewise() || op == Op::PHI;
+    // Any value may leave a divergent loop, through a phi that only hands it on.
+    let hands_on_vector = || ty.is_vector() && inst.args.iter().all(|&arg| arg == inst.args[0]);
+    let computes = op.is_lanewise() || (op == Op::PHI && !hands_on_vector());
     match ty {
         _ if ty.is_pointer() => false,
         Type::V2I16 | Type::V2F16 if computes => target.is_packed(if op == Op::PHI { Op::BUILD } else { op }, ty),

@@ -80,6 +80,7 @@ pub fn run(
     for group in (0..z_count).flat_map(|z| (0..y_count).flat_map(move |y| (0..x_count).map(move |x| [x, y, z]))) {
         wave::fill_with_garbage(&mut machine.lds);
         let mut waves = dispatch.start_group(group, machine.memory);
+        waves.iter_mut().for_each(|wave| wave.hazards.whole_clauses = launch.whole_clauses);
         if let Some(shader) = &launch.shader {
             waves.iter_mut().try_for_each(|wave| {
                 shader::load_registers(wave, &kernel, launch, shader, addresses, machine.memory)

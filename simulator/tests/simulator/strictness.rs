@@ -1,6 +1,6 @@
 //! What hardware lets pass is a fault that names the instruction.
 
-use crate::harness::{GFX900, Kernel};
+use crate::harness::{GFX900, Kernel, PROLOGUE};
 use expect_test::{Expect, expect};
 
 /// `fix` stands in `body` between `<` and `>`. With it the kernel must run, and without it give the fault.
@@ -72,6 +72,18 @@ fn wait_states_must_be_there() {
             "v_mov_b32_dpp at 0x114 needs 2 more wait states: DPP reads a VGPR that the VALU wrote: `v_mov_b32_dpp v3, v2 row_shr:1 row_mask:0xf bank_mask:0xf`"
         ],
     );
+}
+
+#[test]
+fn a_launch_may_ask_that_long_clauses_be_safe_too() {
+    let loads: String = (3..9).map(|vgpr| format!("global_load_dword v{vgpr}, v0, s[8:9]\n")).collect();
+    let code = format!("{PROLOGUE}v_mov_b32 v0, 0\n{LOAD}{loads}global_load_dword v1, v0, s[8:9]\ns_endpgm");
+    let faults = [false, true].map(|is_asked| {
+        GFX900
+            .launch(&code, &format!(r#""whole_clauses": {is_asked}, "args": [{{"buffer": "u32", "count": 1}}]"#))
+            .error
+    });
+    assert!(matches!(&faults, [None, Some(fault)] if fault.contains("XNACK")), "{faults:?}");
 }
 
 #[test]

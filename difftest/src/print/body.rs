@@ -1,10 +1,10 @@
-//! Prints a program as LLVM IR, putting its variables into SSA form. Blocks stand in the order of the statements,
+//! Prints the blocks of a function, putting its variables into SSA form. They stand in the order of the statements,
 //! which is the order in which the interpreter lets diverged lanes catch up with each other.
 
-use crate::program::{Exit, Expr, ExprKind, Function, MAX_TRIPS, Program, REGION_BYTES, Statement, WebNode};
+use crate::program::{Exit, Expr, ExprKind, Function, MAX_TRIPS, Statement, WebNode};
 use ranchero_frontend::type_name;
 use ranchero_ir::Type;
-use std::fmt::{self, Write};
+use std::fmt::Write;
 
 /// The value of each variable. Loops and webs add a counter of their own while they are open.
 type Values = Vec<String>;
@@ -26,7 +26,7 @@ struct OpenLoop {
     trips: String,
 }
 
-struct Printer<'p> {
+pub struct Printer<'p> {
     function: &'p Function,
     blocks: Vec<Block>,
     order: Vec<usize>,
@@ -35,82 +35,8 @@ struct Printer<'p> {
     next_name: usize,
 }
 
-impl fmt::Display for Program {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut text = String::new();
-        for (index, function) in self.functions.iter().enumerate().rev() {
-            if index + 1 == self.functions.len() || text.contains(&format!("@f{index}(")) {
-                text.insert_str(0, &self.function_text(index, function));
-            }
-        }
-        if text.contains("@table") {
-            let bytes: String = self.table.iter().map(|byte| format!("\\{byte:02X}")).collect();
-            writeln!(f, "@table = internal addrspace(4) constant [{} x i8] c\"{bytes}\", align 16", self.table.len())?;
-        }
-        if text.contains("@shared") {
-            writeln!(
-                f,
-                "@shared = internal addrspace(3) global [{} x i8] poison, align 16",
-                REGION_BYTES * self.group_size
-            )?;
-        }
-        let mode = if self.flushes_denormals { "preserve-sign,preserve-sign" } else { "ieee,ieee" };
-        let bounds = format!("\"amdgpu-flat-work-group-size\"=\"1,{}\"", self.group_size.next_multiple_of(64));
-        writeln!(f, "{text}\nattributes #0 = {{ convergent nounwind \"denormal-fp-math-f32\"=\"{mode}\" {bounds} }}")
-    }
-}
-
-impl Program {
-    fn function_text(&self, index: usize, function: &Function) -> String {
-        let mut parameters = String::new();
-        for (number, &ty) in function.variables[..function.parameter_count].iter().enumerate() {
-            _ = write!(parameters, ", {} %p{number}", type_name(ty));
-        }
-        let (head, unaliased) = match function.result {
-            _ if index + 1 == self.functions.len() => ("amdgpu_kernel void @test".into(), " noalias"),
-            Some(result) => (format!("{}{} @f{index}", function.linkage, type_name(function.variables[result])), ""),
-            None => (format!("{}void @f{index}", function.linkage), ""),
-        };
-        let mut body = Printer::body(function);
-        for line in self.prologue().lines().rev() {
-            let name = line.split(' ').next().unwrap_or_default();
-            if body.match_indices(name).any(|(at, _)| !body[at + name.len()..].starts_with(char::is_alphanumeric)) {
-                body.insert_str(0, &format!("  {line}\n"));
-            }
-        }
-        let buffers = format!("ptr addrspace(1){unaliased} %out, ptr addrspace(1){unaliased} readonly %in");
-        format!(
-            "\ndefine {head}({buffers}, i32 %u0, i32 %u1{parameters}) {}#0 {{\nb0:\n{body}}}\n",
-            function.attributes
-        )
-    }
-
-    /// The values that expressions may name. Only those that one does are printed.
-    fn prologue(&self) -> String {
-        let (item, group) = if self.is_r600 {
-            ("r600.read.tidig", "r600.read.tgid")
-        } else {
-            ("amdgcn.workitem.id", "amdgcn.workgroup.id")
-        };
-        let (size, results, stride) = (self.group_size, self.results_offset(), self.result_bytes);
-        let place = if size == 1 { "0" } else { "%item" };
-        format!(
-            "%frame = alloca [{REGION_BYTES} x i8], align 16, addrspace(5)
-%words = alloca [8 x i32], align 4, addrspace(5)
-%item = call i32 @llvm.{item}.x()
-%group = call i32 @llvm.{group}.x()
-%first = mul nuw nsw i32 %group, {size}
-%id = add nuw nsw i32 %first, {place}
-%own = getelementptr inbounds [{REGION_BYTES} x i8], ptr addrspace(1) %out, i32 %id, i32 {REGION_BYTES}
-%local = getelementptr inbounds [{REGION_BYTES} x i8], ptr addrspace(3) @shared, i32 {place}
-%rows = getelementptr inbounds i8, ptr addrspace(1) %out, i32 {results}
-%results = getelementptr inbounds [{stride} x i8], ptr addrspace(1) %rows, i32 %id"
-        )
-    }
-}
-
 impl<'p> Printer<'p> {
-    fn body(function: &'p Function) -> String {
+    pub fn body(function: &'p Function) -> String {
         let start =
             |number| if number < function.parameter_count { format!("%p{number}") } else { "zeroinitializer".into() };
         let values = (0..function.variables.len()).map(start).collect();
@@ -199,11 +125,13 @@ impl<'p> Printer<'p> {
     }
 
     fn leave_function(&mut self) {
-        let result = self
-            .function
-            .result
-            .map(|result| format!("{} {}", type_name(self.function.variables[result]), self.values[result]));
-        self.line(&format!("ret {}", result.as_deref().unwrap_or("void")));
+        let Some(result) = self.function.result else { return self.line("ret void") };
+        let (passed, mut value) = (self.function.passed_result(), self.values[result].clone());
+        if self.function.wraps_result() {
+            let ty = type_name(self.function.result_type());
+            value = self.define(&format!("insertvalue {passed} poison, {ty} {value}, 1, 1"));
+        }
+        self.line(&format!("ret {passed} {value}"));
     }
 
     fn expr(&mut self, expr: &Expr) -> String {
@@ -217,6 +145,10 @@ impl<'p> Printer<'p> {
         for line in lines.lines() {
             let (mut text, mut chars) = (String::new(), line.trim_start().chars());
             while let Some(next) = chars.next() {
+                if "$#&".contains(next) && chars.as_str().starts_with(next) {
+                    text.extend(chars.next());
+                    continue;
+                }
                 let mut number =
                     || chars.next().and_then(|digit| digit.to_digit(36)).expect("a number follows") as usize;
                 match next {
@@ -323,7 +255,7 @@ impl<'p> Printer<'p> {
 
     fn leave(&mut self, condition: &Expr, exit: Exit, depth: usize) {
         let open = self.loops.len().checked_sub(depth + 1).or((!self.loops.is_empty()).then_some(0));
-        if open.is_none() && exit != Exit::Return {
+        if open.is_none() && !matches!(exit, Exit::Return | Exit::Unreachable) {
             return;
         }
         let (condition, rest) = (self.expr(condition), self.new_block());
@@ -341,7 +273,7 @@ impl<'p> Printer<'p> {
                 let out = self.new_block();
                 self.branch(&condition, out, rest);
                 self.go_on(out);
-                self.leave_function();
+                if exit == Exit::Unreachable { self.line("unreachable") } else { self.leave_function() }
             }
         }
         self.go_on(rest);
