@@ -26,19 +26,6 @@ impl RelocationKind {
     pub fn uses_got(self) -> bool {
         matches!(self, Self::GotRelative32Low | Self::GotRelative32High)
     }
-
-    /// What follows the symbol's name in an assembly operand.
-    pub fn specifier(self) -> &'static str {
-        match self {
-            Self::Absolute32Low => "@abs32@lo",
-            Self::Absolute32High => "@abs32@hi",
-            Self::GotRelative32Low => "@gotpcrel32@lo",
-            Self::GotRelative32High => "@gotpcrel32@hi",
-            Self::Relative32Low => "@rel32@lo",
-            Self::Relative32High => "@rel32@hi",
-            Self::Absolute64 | Self::Relative64 | Self::Absolute32 | Self::Base64 => "",
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

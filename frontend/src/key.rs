@@ -2,10 +2,12 @@
 //! node and attribute group in place of its number, and with the types and globals that it names.
 
 use crate::Source;
+use crate::lower::Intrinsic;
 use crate::module::Global;
 use crate::parse::EntityKind;
 use crate::parse::scan::{end_of_line, end_of_name, end_of_parentheses, end_of_string};
 use crate::syntax::{Atom, Span};
+use crate::types::Ty;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::hash::{Hash, Hasher};
 use xxhash_rust::xxh3::xxh3_128;
@@ -151,6 +153,9 @@ impl Key<'_> {
         self.bytes.write_usize(items.range().len());
         for item in source.syntax.nested(items) {
             std::mem::discriminant(&item.atom).hash(&mut self.bytes);
+            if let Ty::Value(ty) = item.ty {
+                ty.hash(&mut self.bytes);
+            }
             match item.atom {
                 Atom::Node(number) => self.add_node(number),
                 Atom::List(_, inner) => self.pending_items.push(inner),
@@ -163,8 +168,12 @@ impl Key<'_> {
     }
 
     fn add_global(&mut self, name: Span) {
-        let (source, bytes) = (self.source, &mut self.bytes);
+        let source = self.source;
         let Ok(global) = source.global(name) else { return };
+        if let Global::Intrinsic(Some(Intrinsic { declaration: Some(index), .. })) = global {
+            self.add_text(source.intrinsics[index as usize].span);
+        }
+        let bytes = &mut self.bytes;
         let (global, offset) = source.through_alias(global);
         (source.symbol(global), offset).hash(bytes);
         if let Global::Function(index) = global {

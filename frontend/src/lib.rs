@@ -12,6 +12,7 @@ mod module;
 mod parse;
 mod syntax;
 mod types;
+mod verify;
 
 pub use dialect::Family;
 pub use types::type_name;
@@ -34,6 +35,8 @@ pub struct Source {
     module: Module,
     /// The syntax of each of the module's functions.
     functions: Vec<Entity>,
+    /// The declarations of intrinsics, which their calls must agree with.
+    intrinsics: Vec<Entity>,
 }
 
 impl Source {
@@ -54,8 +57,8 @@ impl Source {
             parsed = parse::parse_module(&text, dialect)?;
         }
         let (outline, syntax, types) = (parsed.outline, parsed.syntax, parsed.types.own);
-        let (globals, module, functions) = Default::default();
-        let mut source = Source { text, dialect, outline, syntax, types, globals, module, functions };
+        let (globals, module, functions, intrinsics) = Default::default();
+        let mut source = Source { text, dialect, outline, syntax, types, globals, module, functions, intrinsics };
         module::resolve(&mut source)?;
         Ok(source)
     }

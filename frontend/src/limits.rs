@@ -14,3 +14,5 @@ pub const MAX_INITIALIZED_BYTES: u64 = 1 << 28;
 pub const MAX_STACK_BYTES: u64 = 1 << 30;
 /// The operations that one function may become.
 pub const MAX_FUNCTION_VALUES: usize = 1 << 23;
+/// Of a variable or a function, since the object is padded to it.
+pub const MAX_SYMBOL_ALIGNMENT: u32 = 1 << 20;

@@ -1,7 +1,7 @@
 //! Ways of editing a function that several passes share.
 
 use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
-use ranchero_ir::{Block, Builder, Flags, Function, Inst, Location, Op, Result, Type, Value};
+use ranchero_ir::{Block, Builder, Error, Flags, Function, Inst, Location, Op, Result, Type, Value};
 use smallvec::SmallVec;
 
 pub type Values = SmallVec<[Value; 8]>;
@@ -11,6 +11,16 @@ pub type Replacements = SecondaryMap<Value, PackedOption<Value>>;
 #[inline]
 pub fn mentions(func: &Function, is_wanted: impl Fn(&Inst) -> bool) -> bool {
     func.values.values().any(is_wanted)
+}
+
+/// The passes that multiply a function's size stop here, with an error.
+pub const MOST_VALUES: usize = 8 << 20;
+
+pub fn check_size(b: &Builder) -> Result<()> {
+    match b.func.values.len() > MOST_VALUES {
+        true => Err(Error::new(b.location, format!("the function grows to more than {MOST_VALUES} operations here"))),
+        false => Ok(()),
+    }
 }
 
 pub fn apply_replacements(func: &mut Function, replacements: &Replacements) {

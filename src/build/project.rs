@@ -125,6 +125,10 @@ impl Project {
 
     /// Sorted by name. A name that two files would write is left out, with an error.
     pub(super) fn groups(&self, errors: &mut Vec<Diagnostic>) -> Vec<Group> {
+        if self.link.as_deref() == Some("") {
+            errors.push(Diagnostic::new("`link` needs a name for the output"));
+            return Vec::new();
+        }
         let mut groups = BTreeMap::<String, Vec<(String, Vec<PathBuf>)>>::new();
         let common = expand(&self.inputs, errors);
         for (index, processor) in self.processors.iter().enumerate() {
@@ -156,7 +160,7 @@ impl Project {
 
 /// A path that ends in `.ll` is taken for a file without asking the file system.
 pub(crate) fn expand(inputs: &[PathBuf], errors: &mut Vec<Diagnostic>) -> Vec<PathBuf> {
-    let is_ir = |path: &Path| path.extension().is_some_and(|extension| extension == "ll");
+    let is_ir = |path: &Path| files::has_extension(path, "ll");
     let mut paths = Vec::new();
     for input in inputs {
         if is_ir(input) || !input.is_dir() {

@@ -87,7 +87,7 @@ impl Build {
     fn manifest(&self) -> Option<&Path> {
         match &self.inputs[..] {
             [] => Some(Path::new(MANIFEST)),
-            [only] if only.extension().is_some_and(|extension| extension == "toml") => Some(only),
+            [only] if ranchero::files::has_extension(only, "toml") => Some(only),
             _ => None,
         }
     }

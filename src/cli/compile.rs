@@ -5,7 +5,6 @@ use super::terminal::{print, print_error_text};
 use clap::{Args, ValueEnum};
 use ranchero::{Compiler, Diagnostic, Diagnostics, Inspection, Options, OutputKind, files};
 use std::fmt::Write;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -83,15 +82,16 @@ impl Compile {
         {
             return Err(Diagnostic::new("the output would replace the input").into());
         }
-        let bytes = self.compile(input).inspect_err(|_| output.into_iter().for_each(files::remove_stale))?;
+        let written = self.compile(input).and_then(|bytes| Ok(self.write(output, &bytes)?));
+        written.inspect_err(|_| output.into_iter().for_each(files::remove_stale))
+    }
+
+    fn write(&self, output: Option<&Path>, bytes: &[u8]) -> Result<(), Diagnostic> {
         match output {
-            Some(path) => {
-                files::write_atomically(path, &bytes).map(drop).map_err(|error| Diagnostic::io("write", path, error))?
-            }
-            None if self.filetype == FileType::Null => {}
-            None => print(&bytes)?,
+            Some(path) => files::write_atomically(path, bytes).map(drop).map_err(|error| Diagnostic::io("write", path, error)),
+            None if self.filetype == FileType::Null => Ok(()),
+            None => print(bytes),
         }
-        Ok(())
     }
 
     fn default_output(&self, input: &Path) -> PathBuf {
@@ -100,7 +100,7 @@ impl Compile {
             FileType::Hsaco => "hsaco",
             FileType::Asm | FileType::Null => "s",
         };
-        let is_ir = input.extension().is_some_and(|own| own == "ll" || own == "bc");
+        let is_ir = files::has_extension(input, "ll") || files::has_extension(input, "bc");
         if is_ir { input.with_extension(extension) } else { input.with_added_extension(extension) }
     }
 
@@ -129,9 +129,7 @@ impl Compile {
         let text = match input {
             Some(path) => files::read_text(path)?,
             None => {
-                let mut bytes = Vec::new();
-                std::io::stdin()
-                    .read_to_end(&mut bytes)
+                let bytes = files::read_bounded(std::io::stdin(), 0)
                     .map_err(|error| Diagnostic::io("read", Path::new(&*name), error))?;
                 files::into_text(&name, bytes)?
             }

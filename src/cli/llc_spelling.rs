@@ -41,6 +41,9 @@ pub fn translate(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
             ("", None) => translated.extend([argument].into_iter().chain(arguments.by_ref())),
             ("o", None) => translated.extend([OsString::from("-o")].into_iter().chain(arguments.next())),
             ("o" | "h" | "j" | "O" | "O0" | "O1" | "O2" | "O3", _) => translated.push(format!("-{option}").into()),
+            (_, None) if name.strip_prefix('j').is_some_and(|count| count.parse::<usize>().is_ok()) => {
+                translated.push(format!("-{option}").into());
+            }
             (_, Some("0" | "false")) if SWITCHES.contains(&name) => {}
             (_, Some("1" | "true")) if SWITCHES.contains(&name) => translated.push(format!("--{name}").into()),
             _ => match ignored() {
@@ -57,8 +60,8 @@ pub fn translate(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
 mod tests {
     #[test]
     fn llc_options_take_two_dashes_or_vanish() {
-        let line = "-mcpu gfx900 -O3 -amdgpu-sched-strategy ilp -global-isel=0 -time-passes=1 -o -x - -- -y";
+        let line = "-mcpu gfx900 -O3 -j2 -amdgpu-sched-strategy ilp -global-isel=0 -time-passes=1 -o -x - -- -y";
         let translated = super::translate(line.split(' ').map(Into::into));
-        assert_eq!(translated, ["--mcpu", "gfx900", "-O3", "--time-passes", "-o", "-x", "-", "--", "-y"]);
+        assert_eq!(translated, ["--mcpu", "gfx900", "-O3", "-j2", "--time-passes", "-o", "-x", "-", "--", "-y"]);
     }
 }

@@ -30,6 +30,11 @@ const AFTER_HELP: &str = "Examples:
 
 Exit codes: 0 success; 1 bad input, a bad command line or a failed check; 70 a fault in ranchero.";
 
+const RULES_EXAMPLES: &str = "Examples:
+  ranchero rules check my.rules --mcpu=gfx900 --prove
+  ranchero rules impact my.rules kernels/ --mcpu=gfx900
+  ranchero rules list udiv";
+
 /// Compiles LLVM IR text to machine code for AMD's R600 and GCN GPUs
 #[derive(Parser)]
 #[command(name = "ranchero", version, propagate_version = true, args_override_self = true, after_help = AFTER_HELP)]
@@ -47,15 +52,19 @@ enum Command {
     #[command(after_help = build::EXAMPLES)]
     Build(build::Build),
     /// Show or empty the cache of `build`
+    #[command(after_help = "Example:\n  ranchero cache clear --cache-dir=out/.cache")]
     Cache(build::CacheCommand),
     /// Run kernels in the simulator, and check their results
+    #[command(after_help = run::EXAMPLES)]
     Run(run::Run),
     /// Name the first optional pass or rule that changes a launch's result
+    #[command(after_help = "Example:\n  ranchero bisect saxpy.ll saxpy.launch.json -mcpu=gfx900")]
     Bisect(bisect::Bisect),
     /// Check, prove and list rules, and see what they do to a library
-    #[command(subcommand)]
+    #[command(subcommand, after_help = RULES_EXAMPLES)]
     Rules(rules::Rules),
     /// Show where a function's instructions came from, or why a rule did not fire
+    #[command(after_help = "Example:\n  ranchero explain saxpy.ll -mcpu=gfx900 --rule=add_zero")]
     Explain(explain::Explain),
     /// Run golden tests
     #[command(after_help = test::EXAMPLES)]
@@ -63,6 +72,7 @@ enum Command {
     /// List the processors
     Processors,
     /// Print a script that completes commands in a shell
+    #[command(after_help = "Example:\n  source <(ranchero completions bash)")]
     Completions { shell: clap_complete::Shell },
 }
 

@@ -7,6 +7,14 @@ use ranchero::{Diagnostic, Diagnostics, files};
 use ranchero_simulator::{LaunchFile, Program};
 use std::path::{Path, PathBuf};
 
+pub const EXAMPLES: &str = r#"Examples:
+  ranchero run saxpy.o saxpy.launch.json
+  ranchero run saxpy.hsaco saxpy.launch.json --json
+
+A launch file:
+  {"launches": [{"name": "doubles", "kernel": "twice", "dimensions": 1, "global": [2, 1, 1], "local": [2, 1, 1],
+                 "args": [{"buffer": "i32", "count": 2, "data": [1, 2], "expect": [2, 4]}]}]}"#;
+
 #[derive(Args)]
 pub struct Run {
     /// An object file or a code object, from ranchero or from llc
@@ -31,7 +39,7 @@ pub fn read_launches(path: &Path) -> Result<LaunchFile, Diagnostic> {
 
 impl Run {
     pub fn run(self) -> Result<(), Diagnostics> {
-        let bytes = std::fs::read(&self.object).map_err(|error| Diagnostic::io("read", &self.object, error))?;
+        let bytes = files::read(&self.object)?;
         let program = Program::load(&bytes).map_err(|error| in_file(&self.object, error))?;
         let mut launches = read_launches(&self.launch_file)?;
         if self.kernarg_abi == Some(KernargAbi::Widened) {

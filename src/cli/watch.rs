@@ -34,7 +34,7 @@ impl Watcher {
         for path in paths {
             let path = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(failure)?;
             if self.folders.iter().any(|folder| path.starts_with(folder))
-                && path.extension().is_none_or(|it| it == "ll")
+                && path.extension().is_none_or(|it| it.eq_ignore_ascii_case("ll"))
             {
                 continue;
             } else if path.is_dir() {
@@ -56,7 +56,7 @@ impl Watcher {
         // What has no extension may be a folder of inputs, but hidden files are an editor's or our own.
         let is_input = |path: &PathBuf| {
             let is_hidden = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
-            let may_be_ir = path.extension().is_none_or(|extension| extension == "ll") && !is_hidden;
+            let may_be_ir = path.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("ll")) && !is_hidden;
             self.files.contains(path) || may_be_ir && self.folders.iter().any(|folder| path.starts_with(folder))
         };
         event.need_rescan() || !is_read && event.paths.iter().any(is_input)

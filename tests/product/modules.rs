@@ -179,3 +179,21 @@ fn a_loop_and_a_skip_span_more_code_than_a_branch_can() {
     );
     check_run(&["gfx900"], &ir, 3, r#"{"buffer": "i32", "count": 3, "expect": [0, 10, 20]}"#);
 }
+
+#[test]
+fn a_bare_kernel_reads_the_launch_sizes_as_on_r600() {
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+          %size = call i32 @llvm.r600.read.local.size.x()
+          store i32 %size, ptr addrspace(1) %out
+          ret void
+        }";
+    let bare = Options { triple: Some("amdgcn--".into()), ..options("tonga") };
+    run(&compile(ir, &bare).bytes, &launch(5, r#"{"buffer": "i32", "count": 1, "expect": [5]}"#)).unwrap();
+    check_error("tonga", ir, expect![[r#"
+        error: on GCN, only a kernel for `amdgcn--` has `llvm.r600.read.local.size.x`; elsewhere the sizes are in the dispatch packet
+         --> test.ll:1:1
+          |
+        1 | define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+          | ^^^^^^
+    "#]]);
+}

@@ -3,11 +3,11 @@
 use super::FunctionPlan;
 use ranchero_gcn_emit::{Abi, Inputs, Target};
 use ranchero_gcn_isa::{Features, Processor};
-use ranchero_ir::{CallGraph, FunctionHeader, Module};
+use ranchero_ir::{CallGraph, CallingConvention, Error, FunctionHeader, Module, Result};
 
 /// An input, the end of the attribute `amdgpu-no-*` that rules it out, and the intrinsics that read it.
 const READERS: [(Inputs, &str, [&str; 2]); 10] = [
-    (Inputs::DISPATCH_POINTER, "dispatch-ptr", ["amdgcn.dispatch.ptr", "r600.read.local.size."]),
+    (Inputs::DISPATCH_POINTER, "dispatch-ptr", ["amdgcn.dispatch.ptr"; 2]),
     (Inputs::QUEUE_POINTER, "queue-ptr", ["amdgcn.queue.ptr"; 2]),
     (Inputs::DISPATCH_ID, "dispatch-id", ["amdgcn.dispatch.id"; 2]),
     (Inputs::IMPLICIT_ARG_POINTER, "implicitarg-ptr", ["amdgcn.implicitarg.ptr", "r600.implicitarg.ptr"]),
@@ -35,6 +35,19 @@ pub fn needs(module: &Module, graph: &CallGraph, target: Target) -> Vec<Needs> {
         names_implicit_arguments: a.names_implicit_arguments | b.names_implicit_arguments,
     });
     needs
+}
+
+/// R600's intrinsics for the launch's sizes read the words in front of the arguments, which few functions have.
+pub fn check_launch_sizes(function: &FunctionHeader, target: Target) -> Result<()> {
+    let is_size = |name: &str| ["ngroups", "global.size", "local.size"].iter().any(|size| name.starts_with(size));
+    let reader = function.references.iter().find(|name| name.strip_prefix("llvm.r600.read.").is_some_and(is_size));
+    match reader {
+        Some(name) if target.abi != Abi::Bare || function.signature.convention != CallingConvention::Kernel => {
+            let advice = "elsewhere the sizes are in the dispatch packet";
+            Err(Error::new(function.location, format!("on GCN, only a kernel for `amdgcn--` has `{name}`; {advice}")))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn own_needs(function: &FunctionHeader, target: Target) -> Needs {

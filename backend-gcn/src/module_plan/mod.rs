@@ -62,6 +62,7 @@ fn is_inlined(callee: &FunctionHeader) -> bool {
 }
 
 pub fn plan_module(module: &Module, target: Target, optimize: bool) -> Result<Vec<PlannedFunction>> {
+    module.functions.iter().try_for_each(|function| inputs::check_launch_sizes(function, target))?;
     let graph = CallGraph::new(module);
     let is_entry = |function: &FunctionHeader| function.signature.convention.is_entry();
     let local_memory = LocalLayout::new(module, &graph, is_entry, target.processor.lds_bytes())?;

@@ -12,17 +12,22 @@ fn is_float_arithmetic(op: Op) -> bool {
 impl Lowerer<'_> {
     /// Refuses flags and suffixes that the instruction cannot have.
     #[inline]
-    pub(super) fn check_qualifiers(&self, statement: &Statement) -> Result<()> {
+    pub(super) fn check_qualifiers(&mut self, statement: &Statement) -> Result<()> {
         if !statement.flags.is_empty() && !allowed_flags(statement.opcode).contains(statement.flags) {
             return fail(statement.at, "this instruction cannot have these flags");
         }
-        let is_misplaced = |attribute: &Attribute| match (statement.opcode, attribute) {
-            (Opcode::Call | Opcode::Alloca, _) => false,
-            (Opcode::Load | Opcode::Store | Opcode::Atomic | Opcode::CompareExchange, Attribute::Align(_)) => false,
-            (_, attribute) => matches!(attribute, Attribute::Align(_) | Attribute::Space(_)),
-        };
-        if self.reader.syntax.attributes(statement.attributes).iter().any(is_misplaced) {
-            return fail(statement.at, "this instruction cannot have an alignment or an address space");
+        for &attribute in self.reader.syntax.attributes(statement.attributes) {
+            match (statement.opcode, attribute) {
+                (_, Attribute::Attachment(name, Some(node))) => {
+                    self.attachments.check(self.source, self.reader, statement, name, node)?;
+                }
+                (Opcode::Call | Opcode::Alloca, _)
+                | (Opcode::Load | Opcode::Store | Opcode::Atomic | Opcode::CompareExchange, Attribute::Align(_)) => {}
+                (_, Attribute::Align(_) | Attribute::Space(_)) => {
+                    return fail(statement.at, "this instruction cannot have an alignment or an address space");
+                }
+                _ => {}
+            }
         }
         Ok(())
     }

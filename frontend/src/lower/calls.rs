@@ -9,8 +9,8 @@ use ranchero_ir::{AddressSpace, Args, InlineAssembly, Op, Param, ParamFlags, Res
 impl<'l> Lowerer<'l> {
     pub(super) fn call(&mut self, statement: &'l Statement, operands: &'l [Operand]) -> Result<(Ty, Parts)> {
         let (callee, arguments) = (&operands[0], &operands[1..]);
-        self.check_attribute_words(statement)?;
         let (result, is_variadic) = self.result_type(statement, arguments)?;
+        self.reader.check_call_attributes(statement, operands, result)?;
         let global = if let Atom::Global(name) = callee.atom { Some((name, self.source.global(name)?)) } else { None };
         if let Some((name, Global::Intrinsic(intrinsic))) = global {
             return Ok((result, self.intrinsic(intrinsic, name, statement, result, arguments)?));
@@ -37,18 +37,6 @@ impl<'l> Lowerer<'l> {
             self.build().with_imm(Op::CALL, Type::TUPLE, &args, signature.as_u32().into())
         };
         Ok((result, (0..).zip(results).map(|(index, part)| self.build().project(tuple, index, part.ty)).collect()))
-    }
-
-    /// Unknown attributes are ignored, but these words are what is left of a `fence` on the next line.
-    fn check_attribute_words(&self, statement: &Statement) -> Result<()> {
-        for attribute in self.reader.syntax.attributes(statement.attributes) {
-            if let Attribute::Word(word) = attribute
-                && let text @ ("acquire" | "release" | "acq_rel" | "seq_cst") = word.text(self.reader.text)
-            {
-                return fail(word.start, format!("`{text}` is no attribute of a call"));
-            }
-        }
-        Ok(())
     }
 
     /// The call's type is its result's, or a function type that the arguments must fit.

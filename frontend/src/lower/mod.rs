@@ -21,6 +21,7 @@ use crate::limits::MAX_FUNCTION_VALUES;
 use crate::parse::{EntityKind, Locals, parse_body};
 use crate::syntax::{Local, Opcode, Operand, Span, Statement, fail};
 use crate::types::Ty;
+use crate::verify::Attachments;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ranchero_ir::{
     Attributes, Block, Builder, Dominators, Flags, Function, Location, Name, Op, Result, SymbolId, Value,
@@ -60,6 +61,7 @@ struct Lowerer<'l> {
     parts: Vec<Value>,
     symbols: FxHashMap<Name, SymbolId>,
     aliasing: aliasing::Aliasing,
+    attachments: Attachments,
     expression_depth: u32,
     /// Uses in unreachable code that came before their definitions.
     early_uses: Vec<Operand>,
@@ -93,6 +95,7 @@ pub fn lower_function(source: &Source, index: usize) -> Result<Function> {
         parts: Vec::new(),
         symbols: FxHashMap::default(),
         aliasing: aliasing::Aliasing::default(),
+        attachments: Attachments::default(),
         expression_depth: 0,
         early_uses: Vec::new(),
     };

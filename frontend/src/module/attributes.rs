@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 pub fn function_attributes(source: &Source, written: &[Attribute], at: u32) -> Result<Attributes> {
     let text = source.text.as_str();
     let (mut attributes, mut strings) = (Attributes::default(), BTreeMap::new());
+    let (mut is_optnone, mut asks_for_size) = (false, false);
     let expanded = written.iter().flat_map(|attribute| match attribute {
         Attribute::Group(number) => {
             source.syntax.attributes(source.outline.groups.get(number).copied().unwrap_or_default())
@@ -20,6 +21,8 @@ pub fn function_attributes(source: &Source, written: &[Attribute], at: u32) -> R
                 "noinline" => attributes.is_noinline = true,
                 "alwaysinline" => attributes.is_always_inline = true,
                 "norecurse" => attributes.is_norecurse = true,
+                "optnone" => is_optnone = true,
+                "optsize" | "minsize" => asks_for_size = true,
                 _ => {}
             },
             Attribute::Text(key, value) => {
@@ -31,6 +34,9 @@ pub fn function_attributes(source: &Source, written: &[Attribute], at: u32) -> R
     }
     if attributes.is_noinline && attributes.is_always_inline {
         return fail(at, "a function cannot be both `noinline` and `alwaysinline`");
+    }
+    if is_optnone && (asks_for_size || !attributes.is_noinline) {
+        return fail(at, "`optnone` needs `noinline`, and excludes `optsize` and `minsize`");
     }
     attributes.strings = strings.into_iter().collect();
     let flush_f16_f64 = attributes.get("denormal-fp-math").is_some_and(flushes);

@@ -157,7 +157,7 @@ pub fn resolve_references(source: &mut Source, taken: &mut FxHashSet<Name>) -> R
             let written = global_name(reference.name, &source.text);
             // Since LLVM 19, an intrinsic needs no declaration.
             if written.starts_with("llvm.") && !source.globals.contains_key(written.as_ref()) {
-                source.globals.insert(written.as_ref().into(), Global::Intrinsic(Intrinsic::find(&written)));
+                source.globals.insert(written.as_ref().into(), Global::Intrinsic(Intrinsic::find(&written, None)));
             }
             let (global, _) = source.through_alias(source.global(reference.name)?);
             let name = source.symbol(global).map_or_else(|| written.into(), |symbol| symbol.name.clone());

@@ -5,6 +5,10 @@ use crate::syntax::{Atom, Bracket, Operand, Span};
 use std::borrow::Cow;
 
 impl Atom {
+    pub fn is_node(self) -> bool {
+        matches!(self, Atom::Node(_) | Atom::List(Bracket::Metadata, _))
+    }
+
     pub fn integer(self) -> Option<u32> {
         if let Atom::Int(value) = self { value.try_into().ok() } else { None }
     }

@@ -14,6 +14,7 @@ use crate::lower::Intrinsic;
 use crate::parse::{Entity, EntityKind};
 use crate::syntax::{Attribute, Operand, Span, fail};
 use crate::types::{Ty, Types};
+use crate::verify::check_top_level;
 use ranchero_ir::{AddressSpace, Alias, Initializer, Location, Name, Result, Symbol, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
@@ -44,6 +45,7 @@ pub fn resolve(source: &mut Source) -> Result<()> {
     for header in &mut source.module.functions {
         header.is_address_taken = taken.contains(&header.symbol.name);
     }
+    check_top_level(source, source.reader(&over), &entities)?;
     metadata::read_module_facts(source);
     source.module.triple = source.outline.triple.take();
     source.types = types;
@@ -63,8 +65,15 @@ fn declare_all(source: &mut Source, types: &Types, entities: &[Entity]) -> Resul
                     "names that begin with `llvm.` are for intrinsics, which have no body",
                 );
             }
-            EntityKind::Function { .. } if is_special => Global::Intrinsic(Intrinsic::find(&name)),
-            EntityKind::Variable { .. } if is_special => Global::Special,
+            EntityKind::Function { .. } if is_special => {
+                let declaration = Some(source.intrinsics.len() as u32);
+                source.intrinsics.push(*entity);
+                Global::Intrinsic(Intrinsic::find(&name, declaration))
+            }
+            EntityKind::Variable { .. } if is_special => {
+                symbols::symbol(source, reader, entity, name.clone())?;
+                Global::Special
+            }
             EntityKind::Function { .. } => {
                 let header = headers.header(source, reader, entity, name.clone())?;
                 source.module.functions.push(header);
@@ -153,8 +162,10 @@ fn resolve_variables(source: &mut Source, types: &Types, all: &[Entity], taken: 
 
 /// The name of the symbol, as in the object file.
 fn global_name(name: Span, text: &str) -> Cow<'_, str> {
-    if name.text(text).bytes().all(|byte| byte.is_ascii_digit()) {
-        return format!("__unnamed_{}", name.text(text)).into();
+    if name.text(text).starts_with(|first: char| first.is_ascii_digit())
+        && let Ok(number) = name.text(text).parse::<u32>()
+    {
+        return format!("__unnamed_{}", u64::from(number) + 1).into();
     }
     match name.name(text) {
         // The prefix asks for no mangling, and there is none.

@@ -4,6 +4,7 @@ use crate::constants::Reader;
 use crate::limits::MAX_STACK_BYTES;
 use crate::syntax::{Attribute, Operand, Span, fail};
 use crate::types::Ty;
+use crate::verify::is_convention;
 use ranchero_ir::{CallingConvention, Param, ParamFlags, Result, Signature};
 
 impl Reader<'_> {
@@ -40,8 +41,7 @@ impl Reader<'_> {
                 Attribute::Word(word) => {
                     let name = word.text(self.text);
                     let number = name.strip_prefix("cc").and_then(|digits| digits.parse().ok());
-                    let has_prefix = ["amdgpu", "spir_", "ptx_"].iter().any(|prefix| name.starts_with(prefix));
-                    if !has_prefix && !name.ends_with("cc") && number.is_none() {
+                    if !is_convention(name) {
                         continue;
                     }
                     (CONVENTIONS.iter().find(|row| row.0 == name || Some(row.1) == number), word.start)
@@ -74,14 +74,9 @@ impl Reader<'_> {
                 _ => {}
             }
         }
-        let (is_int, is_pointer) = if let Ty::Value(ty) = ty { (ty.is_int(), ty.is_pointer()) } else { (false, false) };
-        let extensions = ParamFlags::ZEROEXT | ParamFlags::SIGNEXT;
-        let is_for_pointer = written_align.is_some() || !(param.flags - extensions - ParamFlags::INREG).is_empty();
-        if (param.flags.intersects(extensions) && !is_int)
-            || param.flags.contains(extensions)
-            || (is_for_pointer && !is_pointer)
-        {
-            return fail(at, format!("these attributes do not fit the type `{}`", self.types.display(ty)));
+        let exclusive = [ParamFlags::ZEROEXT | ParamFlags::SIGNEXT, ParamFlags::BYVAL | ParamFlags::BYREF, ParamFlags::READONLY | ParamFlags::WRITEONLY];
+        if exclusive.into_iter().any(|pair| param.flags.contains(pair)) {
+            return fail(at, "two of these attributes exclude each other");
         }
         param.flags.set(ParamFlags::AGGREGATE, matches!(ty, Ty::Compound(_)));
         if ty != Ty::VOID {

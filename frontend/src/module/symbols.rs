@@ -2,8 +2,10 @@
 
 use crate::Source;
 use crate::constants::Reader;
+use crate::limits::MAX_SYMBOL_ALIGNMENT;
+use crate::parse::scan::end_of_name;
 use crate::parse::{Entity, EntityKind};
-use crate::syntax::{Atom, Attribute, Opcode, fail};
+use crate::syntax::{Atom, Attribute, Opcode, Span, fail};
 use crate::types::Ty;
 use ranchero_ir::{AddressSpace, Linkage, Name, Result, Symbol, Visibility};
 
@@ -41,8 +43,7 @@ pub fn symbol(source: &Source, reader: Reader, entity: &Entity, name: Name) -> R
             }
             _ => continue,
         };
-        let text = word.text(reader.text);
-        match text.split('(').next().unwrap_or(text).trim_end() {
+        match word.name_and_arguments(reader.text).0 {
             "private" => (symbol.linkage, needs_content) = (Linkage::Private, true),
             "internal" => (symbol.linkage, needs_content) = (Linkage::Internal, true),
             "weak" | "weak_odr" | "linkonce" | "linkonce_odr" | "common" => {
@@ -54,10 +55,8 @@ pub fn symbol(source: &Source, reader: Reader, entity: &Entity, name: Name) -> R
             "hidden" => symbol.visibility = Visibility::Hidden,
             "protected" => symbol.visibility = Visibility::Protected,
             "dso_local" => symbol.is_dso_local = true,
-            "comdat" => {
-                let group = text.split_once('$').map(|(_, group)| group.trim_end_matches([')', ' ']).trim_matches('"'));
-                comdat = Some(group.map_or_else(|| symbol.name.clone(), Name::from));
-            }
+            "comdat" if word.text(reader.text) == "comdat" => comdat = Some(symbol.name.clone()),
+            "comdat" => comdat = Some(word.comdat(entity, reader.text).name(reader.text).into()),
             "thread_local" => return fail(word.start, "thread-local variables are not supported on AMD GPUs"),
             "appending"
             | "default"
@@ -83,6 +82,9 @@ pub fn symbol(source: &Source, reader: Reader, entity: &Entity, name: Name) -> R
     {
         return fail(at, "this is external, so it cannot be defined here");
     }
+    if symbol.align > MAX_SYMBOL_ALIGNMENT {
+        return fail(at, format!("a symbol may be aligned to at most {MAX_SYMBOL_ALIGNMENT} bytes"));
+    }
     let is_local = matches!(symbol.linkage, Linkage::Internal | Linkage::Private);
     if is_local && symbol.visibility != Visibility::Default {
         return fail(at, "an internal or private symbol cannot be hidden or protected");
@@ -96,6 +98,16 @@ pub fn symbol(source: &Source, reader: Reader, entity: &Entity, name: Name) -> R
         symbol.align = default_alignment(reader, entity, &symbol);
     }
     Ok((symbol, comdat))
+}
+
+impl Span {
+    /// The name in the word `comdat($name)`. A bare `comdat` means the entity's own.
+    pub fn comdat(self, entity: &Entity, text: &str) -> Span {
+        let Some(start) = self.text(text).find('$').map(|dollar| self.start as usize + dollar + 1) else {
+            return entity.name;
+        };
+        Span::new(start, end_of_name(text.as_bytes(), start).unwrap_or(start))
+    }
 }
 
 fn alias_space(reader: Reader, entity: &Entity) -> Option<AddressSpace> {

@@ -1,9 +1,10 @@
 //! The grammar's actions for what stands at the top of a module.
 
 use super::Parser;
-use super::scan::Body;
+use super::scan::{Body, end_of_name};
 use crate::syntax::{Atom, Span, fail};
 use crate::types::Ty;
+use crate::verify::check_data_layout;
 use ranchero_ir::{Name, Result};
 use rustc_hash::FxHashMap;
 
@@ -19,6 +20,7 @@ pub struct Outline {
     pub named_metadata: Vec<(Span, Span)>,
     /// The text of each named type's definition.
     pub type_definitions: FxHashMap<Name, Span>,
+    pub comdats: Vec<Span>,
     pub has_numbered_type: bool,
     pub(super) node_uses: Vec<(u32, u32)>,
 }
@@ -55,10 +57,13 @@ impl Entity {
 
 impl Parser<'_> {
     pub(super) fn target(&mut self, key: Span, value: Span) -> Result<()> {
-        let value = Some(value.name(self.text).into_owned());
+        let (at, value) = (value.start, value.name(self.text).into_owned());
         match key.text(self.text) {
-            "triple" => self.outline.triple = value,
-            "datalayout" => self.outline.data_layout = value,
+            "triple" => self.outline.triple = Some(value),
+            "datalayout" => {
+                check_data_layout(&value, at)?;
+                self.outline.data_layout = Some(value);
+            }
             _ => return fail(key.start, "expected `triple` or `datalayout`"),
         }
         Ok(())
@@ -84,6 +89,17 @@ impl Parser<'_> {
             return fail(word.start, "expected a type or `opaque`");
         }
         self.define_type(name, None, word.end)
+    }
+
+    /// The span of `name` runs on to its `=`.
+    pub(super) fn define_comdat(&mut self, name: Span, keyword: Span, kind: Span) -> Result<()> {
+        let kinds = ["any", "exactmatch", "largest", "nodeduplicate", "noduplicates", "samesize"];
+        if keyword.text(self.text) != "comdat" || !kinds.contains(&kind.text(self.text)) {
+            return fail(keyword.start, "expected `comdat` and a kind of selection, such as `any`");
+        }
+        let start = name.start as usize;
+        self.outline.comdats.push(Span::new(start, end_of_name(self.text.as_bytes(), start).unwrap_or(start)));
+        Ok(())
     }
 
     pub(super) fn define_group(&mut self, number: u32, attributes: Span) {

@@ -31,7 +31,8 @@ pub enum Token {
     #[token("\"", string)] String,
     #[regex(r"![0-9]+", |lexer| number(lexer))] Node(u32),
     #[regex(r"![-a-zA-Z$._\\][-a-zA-Z$._0-9\\]*")] MetadataName,
-    #[regex(r"!(DI[a-zA-Z]+|GenericDINode)", skip_arguments, priority = 9)] DebugNode,
+    /// With no parenthesis after it, a name such as `!DIAssignID` is that of an attachment.
+    #[regex(r"!(DI[a-zA-Z]+|GenericDINode) *\(", rest_of_arguments)] DebugNode,
     #[token("!\"", string)] MetadataString,
     #[regex(r"#[0-9]+", |lexer| number(lexer))] Group(u32),
     #[regex(r"[a-zA-Z_][a-zA-Z0-9_.]*", skip_arguments, priority = 1)] Word,
@@ -242,6 +243,11 @@ fn skip_arguments(lexer: &mut Lexer) -> Option<()> {
     if rest.starts_with('(') {
         extend_to(lexer, end_of_parentheses(lexer.source().as_bytes(), lexer.source().len() - rest.len())?);
     }
+    Some(())
+}
+
+fn rest_of_arguments(lexer: &mut Lexer) -> Option<()> {
+    extend_to(lexer, end_of_parentheses(lexer.source().as_bytes(), lexer.span().end - 1)?);
     Some(())
 }
 

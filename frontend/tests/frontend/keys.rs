@@ -76,3 +76,10 @@ fn a_key_covers_all_that_the_function_uses() {
         assert!(changes_key(from, to), "{from} -> {to}");
     }
 }
+
+#[test]
+fn the_declaration_of_an_intrinsic_counts() {
+    let body = "define void @f() { call i8 @llvm.ctpop.i8(i8 0) ret void }";
+    let with = |result: &str| key(&format!("declare {result} @llvm.ctpop.i8(i8)\n{body}"));
+    assert_ne!(with("i8"), with("i16"));
+}

@@ -168,7 +168,7 @@ fn atomics_and_calls() {
             at `%x)`: expected `i32`, but this has the type `float`
             at `%p(i32 1)`: calls with a variable number of arguments are not supported
             at `asm "", "=v"`: the constraints name 1 outputs and 0 inputs, which the call does not have
-            at `acquire`: `acquire` is no attribute of a call
+            at `syncscope("a`: `syncscope` is no attribute or calling convention
             at `@llvm.trap,`: `@llvm.trap` has no address
         "#]],
     );
@@ -204,7 +204,7 @@ fn modules() {
             at `@k() ret voi`: a kernel or shader cannot be called
             at `amdgpu_kernl`: this calling convention is not supported
             at `@f()`: a declaration must be external
-            at `float zeroex`: these attributes do not fit the type `float`
+            at `zeroext)`: these attributes do not fit the type `float`
             at `@g = global`: this needs an initialiser
             at `internl glob`: `internl` says nothing about a variable
             at `[i32 1]`: `[2 x i32]` has 2 elements, but this has 1
@@ -216,6 +216,76 @@ fn modules() {
             at `!1}`: the metadata `!1` is not defined
             at `"never ends`: no `"` closes this string
             at `ret void`: expected a definition or declaration, found `ret`
+        "#]],
+    );
+}
+
+#[test]
+fn attribute_words() {
+    check_modules(
+        r#"define amdgp_kernel void @f() { ret void }
+        define internal private void @f() { ret void }
+        define void @f(ptr nounwind %p) { ret void }
+        define void @f(i32 nonnull %a) { ret void }
+        define void @f(ptr captures(nne) %p) { ret void }
+        define void @f(i32 range(i64 0, 2) %a) { ret void }
+        define void @f(ptr addrspace() %p) { ret void }
+        define noundef void @f() { ret void }
+        define void @f() optnone { ret void }
+        define void @f() comdat { ret void }
+        define amdgpu_kernel void @f(ptr addrspace(5) byref(i32) %p) { ret void }
+        define void @f() { call void @f() nounwnd ret void }
+        define void @f() { call void asm sideefect "", ""() ret void }
+        @g = global i8 0, align 2097152
+        attributes #0 = { memory(reed) }
+        attributes #0 = { "denormal-fp-math"="preserve_sign" }"#,
+        expect![[r#"
+            at `amdgp_kernel`: `amdgp_kernel` is no attribute or calling convention
+            at `private void`: a function has one linkage, one visibility and one calling convention
+            at `nounwind %p)`: `nounwind` cannot stand here
+            at `nonnull %a)`: these attributes do not fit the type `i32`
+            at `captures(nne`: these are not the arguments that `captures` takes here
+            at `range(i64 0,`: these are not the arguments that `range` takes here
+            at `addrspace()`: `addrspace` is no attribute or calling convention
+            at `noundef void`: these attributes do not fit the type `void`
+            at `@f() optnone`: `optnone` needs `noinline`, and excludes `optsize` and `minsize`
+            at `comdat { ret`: this COMDAT is not defined
+            at `ptr addrspac`: a kernel takes a value in memory as `ptr addrspace(4) byref`, not on a stack
+            at `nounwnd ret`: `nounwnd` is no attribute or calling convention
+            at `sideefect ""`: expected `sideeffect`, or the text of the assembly
+            at `@g = global`: a symbol may be aligned to at most 1048576 bytes
+            at `memory(reed)`: these are not the arguments that `memory` takes here
+            at `"preserve_si`: expected one of ieee, preserve-sign, positive-zero, dynamic
+        "#]],
+    );
+}
+
+#[test]
+fn declarations_and_metadata() {
+    check_modules(
+        r#"declare i64 @llvm.ctpop.i32(i32) define void @f() { call i32 @llvm.ctpop.i32(i32 0) ret void }
+        @llvm.used = appending global [1 x ptr] [ptr @gone], section "llvm.metadata"
+        target datalayout = "e-p:64:64-A"
+        !llvm.module.flags = !{!0, !0} !0 = !{i32 1, !"wchar_size", i32 4}
+        !0 = !{i32 2.5}
+        define void @f() { fdiv float 1.0, 3.0, !fpmath !0 ret void } !0 = !{double 2.5}
+        define void @f() { add i32 1, 3, !fpmath !0 ret void } !0 = !{float 2.5}
+        define void @f() { load i8, ptr null, !range !0 ret void } !0 = !{i32 0, i32 2}
+        define void @f() { load i8, ptr null, !nonnull !0 ret void } !0 = !{}
+        define void @f() { load i8, ptr null, !noalias !0 ret void } !0 = !{!0}
+        define void @f() { load i8, ptr null, !tbaa !0 ret void } !0 = !{!1, !1, i64 0} !1 = !{!"char", !1}"#,
+        expect![[r#"
+            at `@llvm.ctpop.`: `llvm.ctpop.i32` is declared with other types than this call has
+            at `@gone], sect`: `@gone` is not defined or declared
+            at `"e-p:64:64-A`: `A` is no entry of a data layout
+            at `!0} !0 = !{i`: a module flag needs a behaviour from 1 to 8, and a name of its own
+            at `2.5}`: this is no constant of the type `i32`
+            at `!fpmath !0 r`: `!fpmath` needs a floating-point result, and one positive `float`
+            at `!fpmath !0 r`: `!fpmath` needs a floating-point result, and one positive `float`
+            at `!range !0 re`: `!range` needs a load or call of an integer, and pairs of different bounds of its type
+            at `!nonnull !0`: `!nonnull` needs a load of a pointer, and an empty node
+            at `!noalias !0`: `!noalias` needs a list of scopes, each with its domain
+            at `!tbaa !0 ret`: `!tbaa` needs a memory access, and a tag whose scalar type leads to a root
         "#]],
     );
 }

@@ -108,3 +108,9 @@ fn long_runs_of_comments_need_no_stack() {
     let text = format!("define void @f() {{\n{}ret void }}", "; ü\n".repeat(200_000));
     assert_eq!(lowered(&text), lowered("define void @f() { ret void }"));
 }
+
+#[test]
+fn an_attachment_may_be_named_like_a_debug_node() {
+    let text = "define void @f() { store i8 0, ptr null, !DIAssignID !0 ret void } !0 = distinct !DIAssignID()";
+    assert_eq!(lowered(text), lowered("define void @f() { store i8 0, ptr null ret void }"));
+}

@@ -4,7 +4,7 @@
 use super::promote_integers::small_constant;
 use super::wide_division::divide;
 use crate::bit_fields::shift;
-use crate::edit::{expand_into_regions, mentions};
+use crate::edit::{check_size, expand_into_regions, mentions};
 use crate::target::Target;
 use ranchero_ir::{Builder, Function, Inst, Op, Result, Type, Value};
 
@@ -24,7 +24,7 @@ pub fn expand_wide_arithmetic(func: &mut Function, target: &dyn Target) -> Resul
         }
         op => (Op::FSHL..=Op::SSUB_SAT).contains(&op) && is_wide(func[value].ty, limb_bits),
     };
-    expand_into_regions(func, is_hard, |b, value| Ok(Some(expand(b, &b.func[value].clone()))))
+    expand_into_regions(func, is_hard, |b, value| check_size(b).map(|()| Some(expand(b, &b.func[value].clone()))))
 }
 
 fn expand(b: &mut Builder, inst: &Inst) -> Value {

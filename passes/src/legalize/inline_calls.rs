@@ -1,6 +1,6 @@
 //! Replaces calls by the callees' bodies, and the calls in those in turn. The caller of the pass says which.
 
-use crate::edit::mentions;
+use crate::edit::{MOST_VALUES, mentions};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ranchero_ir::{
     Access, AddressSpace, Args, Block, Builder, Error, Function, Inst, MemoryObject, Name, Op, ParamFlags, Result,
@@ -8,9 +8,6 @@ use ranchero_ir::{
 };
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
-
-/// Nested inlining can double a function at each level, so it stops with an error here.
-const MOST_VALUES: usize = 8 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Recursion {

@@ -3,7 +3,7 @@
 
 use super::expand_wide_arithmetic::is_wide;
 use crate::bit_fields::{build_dwords, read_field, reinterpret, scalar_to_dwords, shift};
-use crate::edit::{BrokenPhis, Values, mentions};
+use crate::edit::{BrokenPhis, Values, check_size, mentions};
 use crate::target::Target;
 use cranelift_entity::SecondaryMap;
 use ranchero_ir::{Builder, Flags, Function, Inst, Op, Result, Rewrite, Type, Value};
@@ -22,6 +22,7 @@ pub fn split_integers(func: &mut Function, target: &dyn Target) -> Result<()> {
         if !is_split && !inst.args.iter().any(|&arg| is_wide(b.func[arg].ty, bits)) {
             return Ok(Rewrite::Keep);
         }
+        check_size(b)?;
         let result = match inst.op {
             Op::PHI => phis.break_up(b, value, std::iter::repeat_n(ty, limbs.count(inst.ty))),
             _ => limbs.split(b, inst.clone()),

@@ -10,6 +10,7 @@ mod pattern;
 mod r600;
 
 use super::{Lowerer, Parts};
+use crate::parse::EntityKind;
 use crate::syntax::{Operand, Span, Statement, fail};
 use crate::types::Ty;
 use ranchero_ir::{Args, Flags, Op, Part, Result, Type, Value};
@@ -22,6 +23,8 @@ pub struct Intrinsic {
     action: Action,
     /// The length of its name, without `llvm.` and the types at the end.
     name_length: usize,
+    /// An index into the declarations of intrinsics in the module.
+    pub declaration: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -58,7 +61,7 @@ impl Call<'_> {
 }
 
 impl Intrinsic {
-    pub fn find(full_name: &str) -> Option<Intrinsic> {
+    pub fn find(full_name: &str, declaration: Option<u32>) -> Option<Intrinsic> {
         let mut name = full_name.strip_prefix("llvm.")?;
         loop {
             let row = match name.split_once('.') {
@@ -67,7 +70,7 @@ impl Intrinsic {
                 _ => generic::row(name),
             };
             if let Some((pattern, action)) = row {
-                return Some(Intrinsic { pattern, action, name_length: name.len() });
+                return Some(Intrinsic { pattern, action, name_length: name.len(), declaration });
             }
             name = without_last_type(name)?;
         }
@@ -99,9 +102,17 @@ impl<'l> Lowerer<'l> {
         operands: &'l [Operand],
     ) -> Result<Parts> {
         let (at, name) = (name.start - 1, name.name(self.reader.text));
-        let Some(Intrinsic { pattern, action, name_length }) = intrinsic else {
+        let Some(Intrinsic { pattern, action, name_length, declaration }) = intrinsic else {
             return fail(at, format!("the intrinsic `{name}` is unknown, or is not supported"));
         };
+        if let Some(declared) = declaration.map(|index| &self.source.intrinsics[index as usize]) {
+            let params = self.source.syntax.operands(declared.operands).iter().map(|param| param.ty);
+            let is_variadic = matches!(declared.kind, EntityKind::Function { is_variadic: true, .. });
+            let given = operands.iter().take(if is_variadic { params.len() } else { usize::MAX });
+            if declared.ty != result || !params.eq(given.map(|operand| operand.ty)) {
+                return fail(at, format!("`{name}` is declared with other types than this call has"));
+            }
+        }
         let mut args = Args::new();
         for operand in operands {
             match operand.ty {

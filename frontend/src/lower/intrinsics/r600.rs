@@ -4,7 +4,6 @@ use super::gcn::dimension;
 use super::{Action, Call, Row, named, one};
 use crate::Family;
 use crate::lower::{Lowerer, Parts};
-use crate::syntax::fail;
 use ranchero_ir::{Access, AccessFlags, AddressSpace, Flags, Op, Result, Type};
 
 pub fn row(name: &str) -> Option<Row> {
@@ -59,16 +58,13 @@ fn by_last_word(name: &str) -> Option<Row> {
 
 /// The counts of groups, the global size and the group's size lie in front of the arguments, in that order.
 fn launch_size(lowerer: &mut Lowerer, call: &Call) -> Result<Parts> {
-    const PARAMETERS: AddressSpace = AddressSpace(7);
-    if lowerer.source.dialect.family != Family::R600 {
-        return fail(call.at, format!("only R600 has `llvm.{}`; GCN has the sizes in the dispatch packet", call.name));
-    }
+    let space = if lowerer.source.dialect.family == Family::R600 { AddressSpace(7) } else { AddressSpace::CONSTANT };
     let triple = u32::from(call.name.contains("global")) + 2 * u32::from(call.name.contains("local"));
-    let ty = lowerer.source.dialect.pointer(PARAMETERS);
+    let ty = lowerer.source.dialect.pointer(space);
     let base = lowerer.build().op(Op::KERNARG_POINTER, ty, &[]);
     let address = lowerer.add_constant(base, (12 * triple + 4 * dimension(call.name)).into(), Flags::INBOUNDS);
     let access =
-        Access { flags: AccessFlags::INVARIANT | AccessFlags::DEREFERENCEABLE, ..Access::new(PARAMETERS, 4, 4) };
+        Access { flags: AccessFlags::INVARIANT | AccessFlags::DEREFERENCEABLE, ..Access::new(space, 4, 4) };
     one(lowerer.build().memory(Op::LOAD, Type::I32, &[address], access))
 }
 
