@@ -88,7 +88,9 @@ impl Compile {
 
     fn write(&self, output: Option<&Path>, bytes: &[u8]) -> Result<(), Diagnostic> {
         match output {
-            Some(path) => files::write_atomically(path, bytes).map(drop).map_err(|error| Diagnostic::io("write", path, error)),
+            Some(path) => {
+                files::write_atomically(path, bytes).map(drop).map_err(|error| Diagnostic::io("write", path, error))
+            }
             None if self.filetype == FileType::Null => Ok(()),
             None => print(bytes),
         }

@@ -189,11 +189,15 @@ fn a_bare_kernel_reads_the_launch_sizes_as_on_r600() {
         }";
     let bare = Options { triple: Some("amdgcn--".into()), ..options("tonga") };
     run(&compile(ir, &bare).bytes, &launch(5, r#"{"buffer": "i32", "count": 1, "expect": [5]}"#)).unwrap();
-    check_error("tonga", ir, expect![[r#"
+    check_error(
+        "tonga",
+        ir,
+        expect![[r#"
         error: on GCN, only a kernel for `amdgcn--` has `llvm.r600.read.local.size.x`; elsewhere the sizes are in the dispatch packet
          --> test.ll:1:1
           |
         1 | define amdgpu_kernel void @k(ptr addrspace(1) %out) {
           | ^^^^^^
-    "#]]);
+    "#]],
+    );
 }

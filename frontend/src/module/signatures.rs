@@ -74,7 +74,11 @@ impl Reader<'_> {
                 _ => {}
             }
         }
-        let exclusive = [ParamFlags::ZEROEXT | ParamFlags::SIGNEXT, ParamFlags::BYVAL | ParamFlags::BYREF, ParamFlags::READONLY | ParamFlags::WRITEONLY];
+        let exclusive = [
+            ParamFlags::ZEROEXT | ParamFlags::SIGNEXT,
+            ParamFlags::BYVAL | ParamFlags::BYREF,
+            ParamFlags::READONLY | ParamFlags::WRITEONLY,
+        ];
         if exclusive.into_iter().any(|pair| param.flags.contains(pair)) {
             return fail(at, "two of these attributes exclude each other");
         }

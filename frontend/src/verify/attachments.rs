@@ -38,10 +38,9 @@ impl Attachments {
                 is_repeated(&mut self.scope_lists, node) || items().iter().all(|scope| is_scope(source, scope.atom)),
                 "a list of scopes, each with its domain",
             ),
-            "fpmath" => (
-                result().is_float() && is_accuracy(items()),
-                "a floating-point result, and one positive `float`",
-            ),
+            "fpmath" => {
+                (result().is_float() && is_accuracy(items()), "a floating-point result, and one positive `float`")
+            }
             "range" => (
                 matches!(on.opcode, Opcode::Load | Opcode::Call) && are_ranges(items(), result()),
                 "a load or call of an integer, and pairs of different bounds of its type",

@@ -76,9 +76,8 @@ fn takes(name: &str, arguments: Option<&str>, ty: Ty) -> bool {
     const CAPTURES: &str = "none address address_is_null provenance read_provenance ret";
     const CLASSES: &str = "all nan snan qnan inf ninf pinf norm nnorm pnorm sub nsub psub zero nzero pzero";
     let words = || arguments.unwrap_or("").split([',', ':', ' ', '\t', '\r', '\n']).filter(|word| !word.is_empty());
-    let are_among = |known: &str| {
-        words().next().is_some() && words().all(|word| known.split(' ').any(|other| other == word))
-    };
+    let are_among =
+        |known: &str| words().next().is_some() && words().all(|word| known.split(' ').any(|other| other == word));
     let is_count = || arguments.and_then(|text| text.trim().parse::<u64>().ok()).is_some_and(|count| count > 0);
     match name {
         "memory" => are_among(EFFECTS),

@@ -55,7 +55,8 @@ fn check_entry_parameters(source: &Source, entity: &Entity, signature: &Signatur
         return Ok(());
     }
     for (param, written) in signature.params.iter().zip(source.syntax.operands(entity.operands)) {
-        let is_private = matches!(written.ty, Ty::Value(ty) if ty.is_pointer() && ty.address_space() == AddressSpace::PRIVATE);
+        let is_private =
+            matches!(written.ty, Ty::Value(ty) if ty.is_pointer() && ty.address_space() == AddressSpace::PRIVATE);
         if param.flags.contains(ParamFlags::BYVAL) || (param.flags.contains(ParamFlags::BYREF) && is_private) {
             return fail(written.at, "a kernel takes a value in memory as `ptr addrspace(4) byref`, not on a stack");
         }
@@ -70,7 +71,10 @@ fn check_strings(reader: Reader, list: Span) -> Result<()> {
         let known: &[&str] = match key.text(reader.text).trim_matches('"') {
             "denormal-fp-math" | "denormal-fp-math-f32" => &["ieee", "preserve-sign", "positive-zero", "dynamic"],
             "frame-pointer" => &["none", "non-leaf", "non-leaf-no-reserve", "reserved", "all"],
-            "no-nans-fp-math" | "no-infs-fp-math" | "no-signed-zeros-fp-math" | "less-precise-fpmad"
+            "no-nans-fp-math"
+            | "no-infs-fp-math"
+            | "no-signed-zeros-fp-math"
+            | "less-precise-fpmad"
             | "no-jump-tables" => &["true", "false"],
             _ => continue,
         };

@@ -63,8 +63,7 @@ fn launch_size(lowerer: &mut Lowerer, call: &Call) -> Result<Parts> {
     let ty = lowerer.source.dialect.pointer(space);
     let base = lowerer.build().op(Op::KERNARG_POINTER, ty, &[]);
     let address = lowerer.add_constant(base, (12 * triple + 4 * dimension(call.name)).into(), Flags::INBOUNDS);
-    let access =
-        Access { flags: AccessFlags::INVARIANT | AccessFlags::DEREFERENCEABLE, ..Access::new(space, 4, 4) };
+    let access = Access { flags: AccessFlags::INVARIANT | AccessFlags::DEREFERENCEABLE, ..Access::new(space, 4, 4) };
     one(lowerer.build().memory(Op::LOAD, Type::I32, &[address], access))
 }
 
