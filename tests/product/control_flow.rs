@@ -169,6 +169,18 @@ fn random_graphs_of_uniform_and_divergent_branches() {
 }
 
 #[test]
+fn a_large_tangle_gets_one_header() {
+    const COUNT: usize = 48;
+    let block = |index: usize| {
+        let far = if index == 0 { COUNT / 2 } else { 1 + (index * 29 + 7) % (COUNT - 1) };
+        let far = if far == index + 1 { 1 } else { far };
+        RandomBlock { test: (0, index as u32 % 6), flag_update: 2, successors: [far, index + 1] }
+    };
+    let blocks: Vec<_> = (0..COUNT).map(block).collect();
+    check_lanes(&["gfx900"], "", &program_text(&blocks), |id| evaluate(&blocks, id));
+}
+
+#[test]
 fn an_invariant_of_a_divergent_loop_stays_uniform_after_it() {
     let table = "@table = addrspace(4) constant [16 x i32] [i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7, i32 8,
         i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7, i32 8], align 32";

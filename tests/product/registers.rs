@@ -60,6 +60,11 @@ fn sgprs_spill_to_lanes() {
 }
 
 #[test]
+fn sgprs_spill_to_memory_when_the_lanes_run_out() {
+    check_lanes(&["gfx600", "gfx900"], SINK, &many_values(&[(2600, "%n")]), |id| many_values_result(2600, 5, id));
+}
+
+#[test]
 fn both_files_spill_at_once() {
     check_lanes(GCN, SINK, &many_values(&[(70, "%id"), (130, "%n")]), |id| {
         many_values_result(70, id, id).wrapping_add(many_values_result(130, 5, 0))

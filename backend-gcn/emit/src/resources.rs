@@ -67,10 +67,14 @@ impl Inputs {
 pub struct Clobbers {
     pub sgprs: u32,
     pub vgprs: u32,
+    /// Those that the calling convention saves are among them.
+    pub is_private: bool,
 }
 
 impl Clobbers {
-    pub const ALL: Clobbers = Clobbers { sgprs: 104, vgprs: 256 };
+    pub const ALL: Clobbers = Clobbers { sgprs: 104, vgprs: 256, is_private: true };
+    /// All that the calling convention allows.
+    pub const UNKNOWN: Clobbers = Clobbers { is_private: false, ..Clobbers::ALL };
 }
 
 /// One function's own needs. Those of its callees are added when the module is assembled.

@@ -2,7 +2,7 @@
 //! that order.
 
 use super::convention::{FRAME_POINTER, SCRATCH_RESOURCE, STACK_POINTER};
-use super::mir::{File, Inst, Kind, Operand, Program, Regs, Traits};
+use super::mir::{File, Inst, Kind, Operand, Program, Regs, Traits, Unit};
 use super::register_set::RegisterSet;
 use ranchero_gcn_isa::{Field, Modifiers, Opcode};
 use ranchero_ir::CallingConvention;
@@ -31,6 +31,21 @@ pub struct Frame {
     pub once_callee_saved: RegisterSet,
     pub spill_lanes: u32,
     pub spill_dwords: u32,
+    /// Further SGPRs are spilled to memory, so that their lanes leave VGPRs for the code.
+    pub most_spill_lanes: u32,
+}
+
+/// Where a spilled register is kept.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Slot {
+    Lane(u32),
+    Memory { offset: u32 },
+}
+
+impl Default for Slot {
+    fn default() -> Self {
+        Slot::Lane(0)
+    }
 }
 
 impl Frame {
@@ -41,13 +56,13 @@ impl Frame {
         offset
     }
 
-    pub fn new_spill_slot(&mut self, file: File) -> u32 {
-        if file == File::Vector {
+    pub fn new_spill_slot(&mut self, file: File) -> Slot {
+        if file == File::Vector || self.spill_lanes >= self.most_spill_lanes {
             self.spill_dwords += 1;
-            return self.reserve(4, 4);
+            return Slot::Memory { offset: self.reserve(4, 4) };
         }
         self.spill_lanes += 1;
-        self.spill_lanes - 1
+        Slot::Lane(self.spill_lanes - 1)
     }
 
     /// All registers, if there are no calls.
@@ -102,18 +117,43 @@ impl Program {
     }
 
     /// Moves one register to or from its spill slot.
-    pub fn spill(&mut self, direction: Direction, slot: u32, register: Regs, out: &mut Vec<Inst>) {
-        if self.file(register.first) == File::Vector {
-            let address = PrivateAddress { base: self.frame.base(), lane_address: None, offset: slot };
-            self.access_private(direction, register, address, out);
-            return out.last_mut().into_iter().for_each(|access| access.traits |= Traits::SPILL);
+    pub fn spill(&mut self, direction: Direction, slot: Slot, register: Regs, out: &mut Vec<Inst>) {
+        match (slot, direction) {
+            (Slot::Memory { .. }, _) if self.file(register.first) == File::Scalar => {
+                self.spill_through_first_lane(direction, slot, register, out);
+            }
+            (Slot::Memory { offset }, _) => {
+                let address = PrivateAddress { base: self.frame.base(), lane_address: None, offset };
+                self.access_private(direction, register, address, out);
+                out.last_mut().into_iter().for_each(|access| access.traits |= Traits::SPILL);
+            }
+            // No operand names the lane, so only the fence keeps its loads in their place.
+            (Slot::Lane(lane), Direction::Store) => {
+                let save = Inst::pseudo(Kind::SaveLane, &[], &[register.into()]);
+                out.push(save.with_traits(Traits::FENCE).with_modifiers(lane));
+            }
+            (Slot::Lane(lane), Direction::Load) => {
+                out.push(Inst::pseudo(Kind::LoadLane, &[register], &[]).with_modifiers(lane));
+            }
         }
-        let inst = match direction {
-            // No operand names the lane, so only this keeps its loads in their place.
-            Direction::Store => Inst::pseudo(Kind::SaveLane, &[], &[register.into()]).with_traits(Traits::FENCE),
-            Direction::Load => Inst::pseudo(Kind::LoadLane, &[register], &[]),
-        };
-        out.push(inst.with_modifiers(slot));
+    }
+
+    /// Only lanes reach private memory. The first does it, whichever are active, and SCC stays as it is.
+    fn spill_through_first_lane(&mut self, direction: Direction, slot: Slot, sgpr: Regs, out: &mut Vec<Inst>) {
+        let active = self.new_temporary(File::Scalar, 2);
+        let carrier = self.new_temporary(File::Vector, 1);
+        out.push(Inst::new(Opcode::S_MOV_B64, &[active], &[Regs::EXEC.into()]).with_traits(Traits::FENCE));
+        out.push(Inst::new(Opcode::S_MOV_B64, &[Regs::EXEC], &[Operand::int(1)]));
+        if direction == Direction::Store {
+            out.push(Inst::new(Opcode::V_MOV_B32, &[carrier], &[sgpr.into()]));
+        }
+        self.spill(direction, slot, carrier, out);
+        if direction == Direction::Load {
+            out.push(Inst::new(Opcode::V_READFIRSTLANE_B32, &[sgpr], &[carrier.into()]));
+        }
+        out.push(Inst::new(Opcode::S_MOV_B64, &[Regs::EXEC], &[active.into()]));
+        // The carrier, and the address of a far slot.
+        (carrier.first..self.unit_count() as Unit).for_each(|unit| self.register_mut(unit).is_whole_wave = true);
     }
 
     /// Keeps the registers that the scratch set-up reads live until it.

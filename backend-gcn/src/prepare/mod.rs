@@ -85,6 +85,7 @@ pub const PASSES: &[Pass<Unit>] = &[
         improve::simplify_control_flow(&mut unit.func, Speculation::NONE);
         Ok(())
     }),
+    Pass::optional("merge-equal-phis", Form::Legal, infallible!(improve::merge_equal_phis)),
     Pass::required("analyze-divergence", Form::Legal, |unit| {
         unit.select.divergence = Some(prepare_divergent_flow::run(&mut unit.func, divergence_sources::classify));
         Ok(())

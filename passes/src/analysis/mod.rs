@@ -4,6 +4,7 @@ pub mod aliasing;
 pub mod block_order;
 pub mod demanded_bits;
 pub mod divergence;
+pub mod edges;
 pub mod frontiers;
 pub mod linear_form;
 pub mod loops;

@@ -2,6 +2,7 @@
 //! is cut into cells, each an SSA variable. A small array that is indexed by a variable becomes one vector.
 
 use super::infer_address_spaces;
+use crate::analysis::edges::EdgeIndices;
 use crate::analysis::frontiers::Frontiers;
 use crate::analysis::origins::{Origin, inherited_operands, origins};
 use crate::bit_fields::{concatenate, from_dwords, read_field, reinterpret, shift, to_dwords};
@@ -198,6 +199,7 @@ impl Variables {
     fn rename(mut self, func: &mut Function, replacements: &mut Replacements) {
         let dominators = Dominators::new(func);
         let mut frontiers = Frontiers::new(func, &dominators);
+        let edges = EdgeIndices::new(func);
         let mut phis = func.block_table(Vec::new());
         for (index, cell) in self.cells.iter_mut().enumerate().filter(|(_, cell)| cell.crosses_blocks) {
             for join in frontiers.iterated(std::mem::take(&mut cell.stores)) {
@@ -233,7 +235,7 @@ impl Variables {
                 }
             }
             for successor in func[block].successors.clone().into_iter().filter(|&to| !phis[to].is_empty()) {
-                let edge = func.predecessor_index(successor, block);
+                let edge = edges.of(func, block, successor);
                 phis[successor].iter().for_each(|&(cell, phi)| func[phi].args[edge] = current[cell]);
             }
         }

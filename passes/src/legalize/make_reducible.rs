@@ -7,11 +7,16 @@ use super::lower_switches;
 use cranelift_entity::SecondaryMap;
 use ranchero_ir::{Block, Builder, Dominators, Function, Op, Type, Value};
 
+/// Each header frees a cycle of only its entries, so a tangle of this many blocks would become a deep nest of loops.
+/// One header then dispatches to all of them.
+const LEAST_TANGLE: usize = 32;
+
 /// Switches are lowered already.
 pub fn make_reducible(func: &mut Function) {
     if is_reducible(func) {
         return;
     }
+    let dominators = Dominators::new(func);
     let mut finder = CycleFinder::default();
     let mut regions = vec![func.layout.clone()];
     while let Some(region) = regions.pop() {
@@ -21,7 +26,12 @@ pub fn make_reducible(func: &mut Function) {
             let entries: Vec<Block> = cycle.iter().copied().filter(is_entry).collect();
             match entries[..] {
                 [header] => cycle.retain(|&block| block != header),
-                _ => add_header(func, &entries),
+                _ => {
+                    // No definition within the cycle dominates these, so they too can be entered from the header.
+                    let is_top = |&block: &Block| dominators.parent(block).is_none_or(|it| finder.marks[it] != inside);
+                    let tops: Vec<Block> = cycle.iter().copied().filter(is_top).collect();
+                    add_header(func, if tops.len() >= LEAST_TANGLE { &tops } else { &entries });
+                }
             }
             regions.push(cycle);
         }

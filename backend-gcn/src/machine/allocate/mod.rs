@@ -10,6 +10,7 @@ mod validate;
 pub use assign::Assignment;
 pub use budget::Budget;
 
+use super::frame::LANES;
 use super::liveness::Liveness;
 use super::mir::{File, Kind, Program, Regs, Unit};
 use assign::{Assigner, Supply, UNASSIGNED};
@@ -19,6 +20,8 @@ use spill::Spiller;
 
 /// Each round that spills aims lower than the last, so real code needs two or three.
 const MOST_ROUNDS: u32 = 16;
+/// At most one VGPR in this many holds spilled SGPRs.
+const VGPRS_FOR_EACH_OF_LANES: u32 = 3;
 
 /// Code that was scheduled to stay within `ceiling` VGPRs is scheduled again, once, if it spills or goes over.
 /// `schedule_again` is told how many more VGPRs to leave unused.
@@ -30,6 +33,7 @@ pub fn run(
     schedule_again: impl Fn(&mut Program, u32),
 ) -> Result<Assignment> {
     let (mut may_schedule, ceiling, mut failures) = (ceiling.is_some(), ceiling.unwrap_or(budget.vgprs), [0; 2]);
+    program.frame.most_spill_lanes = budget.vgprs / VGPRS_FOR_EACH_OF_LANES * LANES;
     for _ in 0..MOST_ROUNDS {
         let own_place = |unit: Unit| if Regs::new(unit, 1).is_virtual() { UNASSIGNED } else { unit as u16 };
         let mut assignment: Assignment = (0..program.unit_count() as Unit).map(own_place).collect();

@@ -1,16 +1,14 @@
 //! Lowers the pressure on one file by keeping values elsewhere between their uses: a constant is made
-//! again, an SGPR goes to a lane of a VGPR, and a VGPR goes to scratch memory.
+//! again, an SGPR goes to a lane of a VGPR while there are lanes, and the rest goes to scratch memory.
 //!
 //! Every store follows a definition and every load precedes a use, so both run under the right exec mask.
 
-use super::taken_table::TakenTable;
-use crate::machine::frame::Direction;
+use crate::machine::frame::{Direction, Slot};
 use crate::machine::liveness::Liveness;
 use crate::machine::mir::{File, Inst, Kind, Operand, Program, Regs, Traits, Unit};
-use crate::machine::register_set::RegisterSet;
 use ranchero_gcn_isa::Opcode;
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::binary_heap::{BinaryHeap, PeekMut};
 
 /// A value that was loaded is used again, without a load, within this many points.
 const REUSE_DISTANCE: u32 = 96;
@@ -26,7 +24,7 @@ struct UnitFacts {
     /// Of the leader: what spilling the group costs, and whether that has been decided.
     cost: f32,
     is_spilled: bool,
-    slot: u32,
+    slot: Slot,
 }
 
 pub struct Spiller<'a> {
@@ -149,28 +147,21 @@ impl<'a> Spiller<'a> {
         }
     }
 
-    /// Units that are never live at once share a slot. Slots come in pages, and only the newest two are searched.
+    /// A unit takes over the slot of one whose life has ended before its own begins.
     fn give_slots(&mut self) {
         let needs_slot = |unit: &Unit| self.is_spilled(*unit) && self.facts[*unit as usize].constant.is_none();
-        let start = |unit: Unit| Some((self.liveness.segments[unit as usize].first()?.start, unit));
-        let mut units: Vec<_> = (0..self.facts.len() as Unit).filter(needs_slot).filter_map(start).collect();
-        units.sort_unstable();
-        let mut pages = VecDeque::<(TakenTable, Vec<u32>)>::new();
-        for (_, unit) in units {
+        let life = |unit: Unit| {
             let segments = &self.liveness.segments[unit as usize];
-            let found =
-                pages.iter().enumerate().find_map(|(page, (table, _))| Some((page, (!table.taken(segments)).first()?)));
-            let (page, index) = found.unwrap_or_else(|| {
-                pages.drain(..pages.len().saturating_sub(1));
-                pages.push_back((TakenTable::new(self.room.len()), Vec::new()));
-                (pages.len() - 1, 0)
-            });
-            let (table, slots) = &mut pages[page];
-            segments.iter().for_each(|segment| table.take(segment.start..segment.end, RegisterSet::single(index)));
-            if index as usize == slots.len() {
-                slots.push(self.program.frame.new_spill_slot(self.file));
-            }
-            self.facts[unit as usize].slot = slots[index as usize];
+            Some((segments.first()?.start, segments.last()?.end, unit))
+        };
+        let mut lives: Vec<_> = (0..self.facts.len() as Unit).filter(needs_slot).filter_map(life).collect();
+        lives.sort_unstable();
+        let mut held = BinaryHeap::<Reverse<(u32, Slot)>>::new();
+        for (start, end, unit) in lives {
+            let freed = held.peek_mut().filter(|earliest| earliest.0.0 <= start).map(|it| PeekMut::pop(it).0.1);
+            let slot = freed.unwrap_or_else(|| self.program.frame.new_spill_slot(self.file));
+            held.push(Reverse((end, slot)));
+            self.facts[unit as usize].slot = slot;
         }
     }
 }

@@ -12,7 +12,7 @@ use super::lower::Assembly;
 use super::mir::{self, File, Kind, Program, Regs, Traits};
 use super::register_set::RegisterSet;
 use crate::Unit;
-use ranchero_gcn_emit::{CodeBlock, Item, Target};
+use ranchero_gcn_emit::{Clobbers, CodeBlock, Item, Target};
 use ranchero_gcn_isa::{Format, Inst, Modifiers, Opcode, Operand, Register, Statement};
 use ranchero_ir::{AddressSpace, Function, Result};
 
@@ -35,6 +35,10 @@ pub fn run(unit: &mut Unit) -> Result<()> {
     let saves = prologue::Saves::new(program, assignment)?;
     let resources = &mut unit.code.resources;
     (resources.scratch_bytes, resources.clobbers) = (saves.frame_bytes, saves.clobbers);
+    // Inline assembly may make calls of its own.
+    if !unit.func.inline_assembly.is_empty() {
+        resources.clobbers = Clobbers::UNKNOWN;
+    }
     (resources.sgpr_spills, resources.vgpr_spills) = (program.frame.spill_lanes, program.frame.spill_dwords);
     if program.frame.uses_scratch && program.frame.convention.is_entry() {
         resources.inputs |= ranchero_gcn_emit::Inputs::SCRATCH_WAVE_OFFSET;
@@ -62,8 +66,10 @@ pub fn run(unit: &mut Unit) -> Result<()> {
 fn touched_registers(program: &Program, assignment: &Assignment) -> [[RegisterSet; 2]; 2] {
     let mut touched = [[RegisterSet::EMPTY; 2]; 2];
     for inst in program.blocks.iter().flat_map(|block| &block.insts) {
-        for (regs, is_written) in inst.defs().map(|regs| (regs, true)).chain(inst.uses().map(|regs| (regs, false))) {
-            let (file, register) = (program.file(regs.first), physical(program, assignment, regs));
+        let place = |regs: Regs| physical(program, assignment, regs);
+        let writes = inst.as_copy().is_none_or(|(to, from)| place(to) != place(from));
+        for (regs, is_written) in inst.defs().map(|regs| (regs, writes)).chain(inst.uses().map(|regs| (regs, false))) {
+            let (file, register) = (program.file(regs.first), place(regs));
             let registers = RegisterSet::range(register.index()..register.index() + regs.len());
             touched[file as usize][usize::from(!is_written)..].iter_mut().for_each(|set| *set |= registers);
         }

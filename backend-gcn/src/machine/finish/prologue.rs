@@ -6,17 +6,23 @@ use crate::machine::allocate::Assignment;
 use crate::machine::convention::{
     FRAME_POINTER, LANE_SHIFT, RETURN_ADDRESS, SCRATCH_RESOURCE, SGPR_COUNT, STACK_ALIGNMENT, STACK_POINTER,
 };
-use crate::machine::frame::{Direction, LANES, OFFSET_LIMIT};
+use crate::machine::frame::{Direction, Frame, LANES, OFFSET_LIMIT};
 use crate::machine::mir::{File, Program};
 use crate::machine::register_set::RegisterSet;
 use ranchero_gcn_emit::{Clobbers, Item};
 use ranchero_gcn_isa::{Field, Generation, Inst, Opcode, Operand, Register};
 use ranchero_ir::{Error, Result};
+use std::ops::Range;
 
+#[derive(Default)]
 pub struct Saves {
     /// The VGPRs whose lanes hold the spilled SGPRs, and after those the saved ones.
     pub lane_vgprs: Vec<u32>,
     sgprs: RegisterSet,
+    /// Those that are saved in other SGPRs instead, each with its keeper.
+    copied_sgprs: Vec<(Register, Register)>,
+    /// It calls or allocates, and has something on the stack to keep from that.
+    has_frame_pointer: bool,
     /// Those that are saved in the active lanes, and in all.
     vgprs: RegisterSet,
     whole_vgprs: RegisterSet,
@@ -24,35 +30,25 @@ pub struct Saves {
     pub clobbers: Clobbers,
 }
 
+/// These may keep a saved SGPR, if neither the function nor its callees use them.
+const KEEPERS: Range<u32> = 4..RETURN_ADDRESS.first;
+
 impl Saves {
     pub fn new(program: &Program, assignment: &Assignment) -> Result<Self> {
         let frame = &program.frame;
-        let mut saves = Saves {
-            lane_vgprs: Vec::new(),
-            sgprs: RegisterSet::EMPTY,
-            vgprs: RegisterSet::EMPTY,
-            whole_vgprs: RegisterSet::EMPTY,
-            frame_bytes: frame.bytes,
-            clobbers: Clobbers::default(),
-        };
+        let mut saves = Saves { frame_bytes: frame.bytes, ..Saves::default() };
         let is_entry = frame.convention.is_entry();
+        if !is_entry {
+            let whole_wave = program.virtual_registers().filter(|register| register.is_whole_wave);
+            let places = whole_wave.flat_map(|register| register.regs.units()).map(|unit| assignment[unit as usize]);
+            for place in places.filter(|&place| place != u16::MAX) {
+                saves.whole_vgprs |= RegisterSet::single((place - Register::FIRST_VGPR).into());
+            }
+        }
         if !is_entry || frame.spill_lanes != 0 {
             let touched = super::touched_registers(program, assignment);
             if !is_entry {
-                [saves.sgprs, saves.vgprs] = File::BOTH.map(|file| {
-                    (touched[file as usize][0] | !frame.kept_by_calls(file)) & frame.callee_saved[file as usize]
-                });
-                let [sgprs, vgprs] = File::BOTH.map(|file| {
-                    (touched[file as usize][0] | !frame.kept_by_calls(file)) & !frame.callee_saved[file as usize]
-                });
-                let sgprs = sgprs
-                    & RegisterSet::range(0..SGPR_COUNT)
-                    & !RegisterSet::range(STACK_POINTER.first..FRAME_POINTER.first + 1);
-                saves.clobbers = Clobbers { sgprs: sgprs.end(), vgprs: vgprs.end() };
-                saves.sgprs |= frame.once_callee_saved;
-                if frame.moves_stack {
-                    saves.sgprs |= RegisterSet::single(FRAME_POINTER.first);
-                }
+                saves.choose_saved(frame, touched);
             }
             let free = frame.kept_by_calls(File::Vector) & !touched[File::Vector as usize][1];
             let needed = (frame.spill_lanes + saves.sgprs.count()).div_ceil(LANES) as usize;
@@ -62,12 +58,7 @@ impl Saves {
             }
         }
         if !is_entry {
-            let whole_wave = program.virtual_registers().filter(|register| register.is_whole_wave);
-            let places = whole_wave.flat_map(|register| register.regs.units()).map(|unit| assignment[unit as usize]);
-            let vgprs = places.filter(|&place| place != u16::MAX).map(|place| u32::from(place - Register::FIRST_VGPR));
-            vgprs
-                .chain(saves.lane_vgprs.iter().copied())
-                .for_each(|vgpr| saves.whole_vgprs |= RegisterSet::single(vgpr));
+            saves.lane_vgprs.iter().for_each(|&vgpr| saves.whole_vgprs |= RegisterSet::single(vgpr));
             saves.vgprs = saves.vgprs & !saves.whole_vgprs;
             saves.frame_bytes += 4 * (saves.whole_vgprs.count() + saves.vgprs.count());
         }
@@ -75,6 +66,37 @@ impl Saves {
             saves.frame_bytes = saves.frame_bytes.next_multiple_of(STACK_ALIGNMENT);
         }
         Ok(saves)
+    }
+
+    /// Divides what a callable function overwrites into what it saves and what its callers lose.
+    fn choose_saved(&mut self, frame: &Frame, touched: [[RegisterSet; 2]; 2]) {
+        let written = File::BOTH.map(|file| touched[file as usize][0] | !frame.kept_by_calls(file));
+        [self.sgprs, self.vgprs] = [0, 1].map(|file| written[file] & frame.callee_saved[file]);
+        let [mut lost_sgprs, lost_vgprs] = [0, 1].map(|file| written[file] & !frame.callee_saved[file]);
+        self.sgprs |= frame.once_callee_saved;
+
+        let [own_written, named] = touched[File::Scalar as usize];
+        let kept = frame.kept_by_calls(File::Scalar) & !frame.callee_saved[File::Scalar as usize];
+        let keepers = RegisterSet::range(KEEPERS) & kept & !named & !self.sgprs;
+        // In aligned pairs, so that one move saves the return address.
+        let pairs = keepers & keepers.shifted_down(1) & RegisterSet::aligned(2);
+        let keepers = pairs.iter().flat_map(|first| [first, first + 1]);
+        let needs_memory = frame.bytes + frame.spill_lanes + (self.vgprs | self.whole_vgprs).count() != 0
+            || self.sgprs.count() > 2 * pairs.count();
+        self.has_frame_pointer = frame.moves_stack
+            && (needs_memory || named.contains(FRAME_POINTER.first) || own_written.contains(STACK_POINTER.first));
+        if self.has_frame_pointer {
+            self.sgprs |= RegisterSet::single(FRAME_POINTER.first);
+        }
+        if self.sgprs.count() <= 2 * pairs.count() {
+            for (sgpr, keeper) in std::mem::take(&mut self.sgprs).iter().zip(keepers) {
+                self.copied_sgprs.push((Register::sgpr(sgpr, 1), Register::sgpr(keeper, 1)));
+                lost_sgprs |= RegisterSet::single(keeper);
+            }
+        }
+        let pointers = RegisterSet::range(STACK_POINTER.first..FRAME_POINTER.first + 1);
+        let lost_sgprs = lost_sgprs & RegisterSet::range(0..SGPR_COUNT) & !pointers;
+        self.clobbers = Clobbers { sgprs: lost_sgprs.end(), vgprs: lost_vgprs.end(), is_private: frame.is_private };
     }
 }
 
@@ -122,7 +144,7 @@ impl Writer<'_> {
             return;
         }
         self.transfer_saved(Direction::Store);
-        if self.program.frame.moves_stack {
+        if self.saves.has_frame_pointer {
             let stack_pointer = self.register(STACK_POINTER);
             self.copy(self.register(FRAME_POINTER), stack_pointer);
             self.emit(
@@ -142,7 +164,7 @@ impl Writer<'_> {
             }
             return;
         }
-        if frame.moves_stack {
+        if self.saves.has_frame_pointer {
             self.copy(self.register(STACK_POINTER), self.register(FRAME_POINTER));
         }
         self.transfer_saved(Direction::Load);
@@ -151,6 +173,9 @@ impl Writer<'_> {
 
     /// The stack pointer is at the frame's start here.
     fn transfer_saved(&mut self, direction: Direction) {
+        for (sgpr, keeper) in self.saves.copied_sgprs.clone() {
+            if direction == Direction::Store { self.copy(keeper, sgpr) } else { self.copy(sgpr, keeper) }
+        }
         let whole_vgprs = self.saves.whole_vgprs;
         let start = self.program.frame.bytes;
         for (offset, vgpr) in (start + 4 * whole_vgprs.count()..).step_by(4).zip(self.saves.vgprs.iter()) {

@@ -76,7 +76,14 @@ fn shorter(inst: &Inst, processor: &Processor) -> Option<Inst> {
         }
         Opcode::S_MOV_B32 => {
             let bits = literal(a)?;
-            with_immediate(Opcode::S_MOVK_I32, bits).or_else(|| as_inline(Opcode::S_BREV_B32, bits.reverse_bits()))
+            let as_field = || {
+                let field = [bits.count_ones(), bits.trailing_zeros()];
+                (bits.leading_zeros() + field[0] + field[1] == 32)
+                    .then(|| Inst::new(Opcode::S_BFM_B32, &[result], &field.map(|it| Operand::Constant(it.into()))))
+            };
+            with_immediate(Opcode::S_MOVK_I32, bits)
+                .or_else(|| as_inline(Opcode::S_BREV_B32, bits.reverse_bits()))
+                .or_else(as_field)
         }
         Opcode::S_ADD_I32 => with_immediate(Opcode::S_ADDK_I32, literal(other?)?),
         Opcode::S_MUL_I32 => with_immediate(Opcode::S_MULK_I32, literal(other?)?),

@@ -3,12 +3,12 @@
 
 use super::Lowering;
 use crate::machine::convention::{
-    self, Arguments, PACKED_WORKITEM_IDS, Place, RETURN_ADDRESS, STACK_POINTER, WORKITEM_IDS,
+    self, Arguments, PACKED_WORKITEM_IDS, Place, RETURN_ADDRESS, STACK_POINTER, WORKITEM_IDS, callee_saved,
 };
 use crate::machine::frame::PrivateAddress;
 use crate::machine::mir::{File, Inst, Kind, Operand, Regs, Traits};
 use crate::machine::register_set::RegisterSet;
-use ranchero_gcn_emit::Inputs;
+use ranchero_gcn_emit::{Clobbers, Inputs};
 use ranchero_gcn_isa::{Generation, Opcode};
 use ranchero_ir::{CallingConvention, Error, Op, Result, SignatureId, SymbolId, Value};
 
@@ -79,12 +79,13 @@ impl Lowering<'_> {
         let known =
             callee.and_then(|name| self.callee_clobbers.binary_search_by(|(other, _)| (**other).cmp(name)).ok());
         for file in File::BOTH {
-            self.program.frame.clobbered_by_calls[file as usize] |=
-                match (known.map(|it| self.callee_clobbers[it].1), file) {
-                    (Some(clobbers), File::Vector) => RegisterSet::range(0..clobbers.vgprs),
-                    (Some(clobbers), File::Scalar) => !RegisterSet::range(clobbers.sgprs..convention::SGPR_COUNT),
-                    (None, _) => !convention::callee_saved(convention, file),
-                };
+            let clobbers = known.map_or(Clobbers::UNKNOWN, |it| self.callee_clobbers[it].1);
+            let written = match file {
+                File::Vector => RegisterSet::range(0..clobbers.vgprs),
+                File::Scalar => !RegisterSet::range(clobbers.sgprs..convention::SGPR_COUNT),
+            };
+            let saved = if clobbers.is_private { RegisterSet::EMPTY } else { callee_saved(convention, file) };
+            self.program.frame.clobbered_by_calls[file as usize] |= written & !saved;
         }
     }
 

@@ -164,6 +164,7 @@ impl Lowering<'_> {
                     self.prefer_vcc(defs[index].into());
                 }
                 mask_result = draft.needs_vcc.then(|| std::mem::replace(&mut defs[index], Regs::VCC));
+                mask_result = mask_result.filter(|_| index == 0 || self.is_projected[value]);
             }
         }
         let mut inst = Inst::new(opcode, &defs, &draft.sources).with_modifiers(draft.modifiers.0);

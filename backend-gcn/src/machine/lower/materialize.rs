@@ -34,7 +34,7 @@ struct Made {
 #[derive(Default)]
 pub struct Cache {
     made: FxHashMap<Wanted, Made>,
-    /// The index of the last machine block of each block.
+    /// The index of the machine block that holds each block's terminator.
     ends: SecondaryMap<Block, u32>,
     /// The first unit that was made in each block.
     first_units: SecondaryMap<Block, Unit>,
@@ -53,6 +53,10 @@ impl Cache {
     pub fn note_start_of(&mut self, block: Block, first_unit: Unit) {
         self.first_units[block] = first_unit;
     }
+}
+
+fn newest_unit(dwords: [Operand; 4]) -> Option<Unit> {
+    dwords.iter().filter_map(|dword| dword.regs()).map(|regs| regs.first).max()
 }
 
 impl Lowering<'_> {
@@ -219,12 +223,27 @@ impl Lowering<'_> {
             }
             Wanted::Copy(_, Operand::Regs(_), _) => None,
             Wanted::Descriptor(dwords) => {
-                let newest = dwords.iter().filter_map(|dword| dword.regs()).map(|regs| regs.first).max();
-                around.take_while(|&header| newest < Some(self.materialized.first_units[header])).last()
+                around.take_while(|&header| newest_unit(dwords) < Some(self.materialized.first_units[header])).last()
             }
             _ => around.last(),
         };
         header.map_or(self.block, |header| self.divergence.order.anchor(header))
+    }
+
+    /// A descriptor that another arm has made already is made in front of this arm's branch, for later arms too.
+    fn home_above_arm(&self, wanted: Wanted) -> Block {
+        let anchor = self.divergence.order.anchor(self.block);
+        match wanted {
+            Wanted::Descriptor(dwords)
+                if !self.has_own_exec
+                    && self.func[self.block].predecessors[..] == [anchor]
+                    && self.materialized.made.contains_key(&wanted)
+                    && newest_unit(dwords) < Some(self.materialized.first_units[self.block]) =>
+            {
+                anchor
+            }
+            _ => self.block,
+        }
     }
 
     fn find(&self, wanted: Wanted, home: Block) -> Option<Made> {
@@ -245,6 +264,7 @@ impl Lowering<'_> {
     fn shared(&mut self, wanted: Wanted) -> Regs {
         let home = if self.has_own_exec { self.block } else { self.home(wanted) };
         let found = self.find(wanted, home).filter(|_| !self.has_own_exec);
+        let home = if found.is_none() && home == self.block { self.home_above_arm(wanted) } else { home };
         let regs = found.map(|made| made.regs).unwrap_or_else(|| {
             let start = self.current.insts.len();
             let regs = match wanted {
@@ -261,9 +281,9 @@ impl Lowering<'_> {
                 }
             };
             if home != self.block {
-                let preheader = &mut self.program.blocks[self.materialized.ends[home] as usize].insts;
-                let jump = preheader.len() - 1;
-                preheader.splice(jump..jump, self.current.insts.drain(start..));
+                let earlier = &mut self.program.blocks[self.materialized.ends[home] as usize].insts;
+                let end = earlier.iter().rposition(|inst| !matches!(inst.kind, Kind::Branch(_))).map_or(0, |it| it + 1);
+                earlier.splice(end..end, self.current.insts.drain(start..));
             }
             regs
         });

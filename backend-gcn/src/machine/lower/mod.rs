@@ -26,6 +26,7 @@ use ranchero_gcn_emit::{Clobbers, Resources, Target};
 use ranchero_gcn_isa::{Opcode, Processor};
 use ranchero_ir::{Block, Error, Function, Name, Op, Result, Value};
 use ranchero_passes::analysis::divergence::Divergence;
+use ranchero_passes::analysis::edges::EdgeIndices;
 use smallvec::SmallVec;
 
 pub use assembly::Assembly;
@@ -34,6 +35,7 @@ pub struct Lowering<'a> {
     func: &'a Function,
     banks: &'a SecondaryMap<Value, Bank>,
     divergence: &'a Divergence,
+    edges: EdgeIndices,
     target: Target,
     processor: &'a Processor,
     plan: &'a FunctionPlan,
@@ -43,6 +45,8 @@ pub struct Lowering<'a> {
     locations: SecondaryMap<Value, Operand>,
     /// A phi's variable, or an instruction's second result.
     side_registers: SecondaryMap<Value, Option<Regs>>,
+    /// Whether anything reads an instruction's second result.
+    is_projected: SecondaryMap<Value, bool>,
     exec_plan: SecondaryMap<Block, exec_plan::BlockPlan>,
     masks: SecondaryMap<Block, control_flow::Masks>,
     mask_phis: SecondaryMap<Value, phis::MaskPhi>,
@@ -71,7 +75,11 @@ pub fn run(unit: &mut crate::Unit) -> Result<()> {
         return Err(Error::internal(Default::default(), "lowering needs the divergence analysis"));
     };
     let (mut moves_stack, mut has_modes) = (false, func.signature.convention.is_shader());
-    for op in func.insts().map(|value| func[value].op).filter(|op| !op.is_machine()) {
+    let mut is_projected = func.value_table(false);
+    for &ranchero_ir::Inst { op, ref args, .. } in func.insts().map(|value| &func[value]).filter(|inst| !inst.op.is_machine()) {
+        if op == Op::PROJECT {
+            is_projected[args[0]] = true;
+        }
         moves_stack |= matches!(op, Op::CALL | Op::STACK_ALLOC | Op::STACK_SAVE);
         has_modes |= (Op::KILL..=Op::INIT_EXEC_FROM_INPUT).contains(&op);
     }
@@ -88,6 +96,7 @@ pub fn run(unit: &mut crate::Unit) -> Result<()> {
         func,
         banks: &unit.select.banks,
         divergence,
+        edges: EdgeIndices::new(func),
         target: unit.target,
         processor: &unit.target.processor,
         plan: &unit.plan,
@@ -96,6 +105,7 @@ pub fn run(unit: &mut crate::Unit) -> Result<()> {
         program: Program::new(frame, func.values.len()),
         locations: func.value_table(Operand::None),
         side_registers: func.value_table(None),
+        is_projected,
         exec_plan: exec_plan::plan(func, divergence),
         masks: SecondaryMap::new(),
         mask_phis: SecondaryMap::new(),
@@ -134,7 +144,6 @@ impl Lowering<'_> {
                 if has_modes { self.lower_with_modes(value)? } else { self.lower(value)? }
             }
             self.note_edges(block);
-            self.materialized.note_end_of(block, self.program.blocks.len());
         }
         self.program.blocks.push(std::mem::take(&mut self.current));
         for block in &mut self.program.blocks {
@@ -188,7 +197,10 @@ impl Lowering<'_> {
             Op::STACK_ALLOC | Op::STACK_SAVE | Op::STACK_RESTORE | Op::FRAME_BASE => self.lower_stack_operation(value),
             Op::FENCE | Op::BARRIER | Op::WAVE_BARRIER => self.lower_synchronization(value),
             Op::TRAP | Op::DEBUG_TRAP => self.lower_trap(value),
-            Op::JUMP | Op::BRANCH | Op::RETURN | Op::UNREACHABLE => return self.terminate(self.block, value),
+            Op::JUMP | Op::BRANCH | Op::RETURN | Op::UNREACHABLE => {
+                self.materialized.note_end_of(self.block, self.program.blocks.len());
+                return self.terminate(self.block, value);
+            }
             _ => return self.lower_input(value),
         }
         Ok(())

@@ -30,7 +30,7 @@ impl Lowering<'_> {
         if phis.is_empty() {
             return;
         }
-        let index = self.func.predecessor_index(to, from);
+        let index = self.edges.of(self.func, from, to);
         let is_back_edge = self.divergence.order.is_back_edge(from, to);
         let order = if is_back_edge { self.readers_first(phis, index) } else { SmallVec::from_slice(phis) };
         for phi in order {
