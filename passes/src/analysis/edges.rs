@@ -11,7 +11,8 @@ pub struct EdgeIndices(FxHashMap<(Block, Block), usize>);
 impl EdgeIndices {
     pub fn new(func: &Function) -> Self {
         let crowded = func.layout.iter().filter(|&&block| func[block].predecessors.len() > FEW);
-        let edges = |&to: &Block| func[to].predecessors.iter().enumerate().map(move |(index, &from)| ((from, to), index));
+        let edges =
+            |&to: &Block| func[to].predecessors.iter().enumerate().map(move |(index, &from)| ((from, to), index));
         EdgeIndices(crowded.flat_map(edges).collect())
     }
 

@@ -76,7 +76,9 @@ pub fn run(unit: &mut crate::Unit) -> Result<()> {
     };
     let (mut moves_stack, mut has_modes) = (false, func.signature.convention.is_shader());
     let mut is_projected = func.value_table(false);
-    for &ranchero_ir::Inst { op, ref args, .. } in func.insts().map(|value| &func[value]).filter(|inst| !inst.op.is_machine()) {
+    for &ranchero_ir::Inst { op, ref args, .. } in
+        func.insts().map(|value| &func[value]).filter(|inst| !inst.op.is_machine())
+    {
         if op == Op::PROJECT {
             is_projected[args[0]] = true;
         }
