@@ -7,8 +7,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     ranchero::silence_contained_panics();
-    let code = cli::main();
-    // Otherwise the allocator hands its pages back one by one, just before the kernel takes them all.
+    // A page that the allocator hands back must be cleared again, and at the end the kernel takes them all anyway.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
-    code
+    cli::main()
 }

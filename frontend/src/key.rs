@@ -8,6 +8,7 @@ use crate::parse::EntityKind;
 use crate::parse::scan::{end_of_line, end_of_name, end_of_parentheses, end_of_string};
 use crate::syntax::{Atom, Span};
 use crate::types::Ty;
+use memchr::{memchr, memchr_iter, memchr3};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::hash::{Hash, Hasher};
 use xxhash_rust::xxh3::xxh3_128;
@@ -37,6 +38,13 @@ pub fn function_key(source: &Source, index: usize) -> u128 {
     xxh3_128(&key.bytes.0)
 }
 
+/// Only what the lexer skips may be left out.
+fn is_debug_record(text: &[u8]) -> bool {
+    let Some(rest) = text.strip_prefix(b"#dbg_") else { return false };
+    let name = rest.iter().take_while(|byte| matches!(byte, b'a'..=b'z' | b'_')).count();
+    name > 0 && rest[name..].iter().find(|&&byte| byte != b' ') == Some(&b'(')
+}
+
 /// Collects what is hashed, so that the hash function sees it in one piece.
 struct Bytes(Vec<u8>);
 
@@ -62,54 +70,58 @@ struct Key<'s> {
 
 impl Key<'_> {
     fn add_text(&mut self, span: Span) {
+        self.bytes.write_u8(b'\n');
         let text = &self.source.text.as_bytes()[..span.end as usize];
-        let mut position = span.start as usize;
+        let (mut position, mut hash_sign) = (span.start as usize, 0);
+        let from = |start: usize, found: Option<usize>| found.map_or(text.len(), |offset| start + offset);
         while position < text.len() {
-            let line_end = end_of_line(text, position);
-            position = self.add_line(text, position, line_end) + 1;
-        }
-    }
-
-    /// Gives the end of the line, which is a later one if a string runs over.
-    fn add_line(&mut self, text: &[u8], start: usize, mut end: usize) -> usize {
-        let mut position = end - text[start..end].trim_ascii_start().len();
-        if text[position..].starts_with(b"#dbg_")
-            && let Some(after) = end_of_parentheses(text, position)
-        {
-            (position, end) = (after, end_of_line(text, after));
-        }
-        let length = self.bytes.0.len();
-        while position < end {
-            let rest = &text[position..end];
-            let special = memchr::memchr3(b';', b'"', b'!', rest).unwrap_or(rest.len());
-            let stop = position + memchr::memchr(b'#', &rest[..special]).unwrap_or(special);
+            if hash_sign <= position {
+                hash_sign = from(position, memchr(b'#', &text[position..]));
+            }
+            let stop = memchr3(b';', b'"', b'!', &text[position..hash_sign]).map_or(hash_sign, |at| position + at);
             self.add_plain(text, position, stop);
-            position = match text[..end].get(stop) {
-                None | Some(b';') => break,
+            position = match text.get(stop) {
+                None => break,
+                Some(b';') => {
+                    self.end_line();
+                    end_of_line(text, stop)
+                }
                 Some(b'"') => {
                     let after = end_of_string(text, stop).unwrap_or(text.len());
                     self.bytes.write(&text[stop..after]);
-                    end = if after > end { end_of_line(text, after) } else { end };
                     after
                 }
+                Some(_) if is_debug_record(&text[stop..]) => end_of_parentheses(text, stop).unwrap_or(stop + 1),
                 Some(_) => self.add_reference(text, stop),
             };
         }
-        let kept = self.bytes.0[length..].trim_ascii_end().len();
-        self.bytes.0.truncate(length + kept);
-        if kept > 0 {
-            self.bytes.write_u8(b'\n');
-        }
-        end
+        self.end_line();
+    }
+
+    /// Blank lines and the spaces around a line's end become one newline.
+    #[inline]
+    fn end_line(&mut self) {
+        let kept = self.bytes.0.trim_ascii_end().len();
+        self.bytes.0.truncate(kept);
+        self.bytes.0.push(b'\n');
     }
 
     fn add_plain(&mut self, text: &[u8], start: usize, end: usize) {
-        self.bytes.write(&text[start..end]);
+        let mut line = start;
+        for newline in memchr_iter(b'\n', &text[start..end]).map(|offset| start + offset).chain([end]) {
+            let written = &text[line..newline];
+            let is_at_start = self.bytes.0.last() == Some(&b'\n');
+            self.bytes.write(if is_at_start { written.trim_ascii_start() } else { written });
+            if newline != end {
+                self.end_line();
+            }
+            line = newline + 1;
+        }
         let definitions = &self.source.outline.type_definitions;
         if definitions.is_empty() {
             return;
         }
-        for name in memchr::memchr_iter(b'%', &text[start..end]).map(|offset| start + offset + 1) {
+        for name in memchr_iter(b'%', &text[start..end]).map(|offset| start + offset + 1) {
             if text.get(name).is_some_and(u8::is_ascii_digit) && !self.source.outline.has_numbered_type {
                 continue;
             }

@@ -21,7 +21,7 @@ pub enum Token {
     /// A comment, a line of a module summary, or a debug record.
     #[token(";", skip_line)]
     #[regex(r"\^[0-9]", skip_line)]
-    #[regex(r"#dbg_[a-z_]+", skip_arguments)]
+    #[regex(r"#dbg_[a-z_]+ *\(", rest_of_arguments)]
     Ignored,
 
     #[token("%", sigil_name)] Local,

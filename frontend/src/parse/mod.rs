@@ -162,16 +162,18 @@ impl Parser<'_> {
         self.syntax.attributes.len() as u32
     }
 
+    /// Gives its place among the attributes.
     #[inline]
-    fn attribute(&mut self, attribute: Attribute) {
+    fn attribute(&mut self, attribute: Attribute) -> Span {
         self.syntax.attributes.push(attribute);
+        Span { start: self.next_attribute() - 1, end: self.next_attribute() }
     }
 
     /// Attaches the node that was read last.
     #[inline]
-    fn attach(&mut self, name: Span) {
+    fn attach(&mut self, name: Span) -> Span {
         let node = if let Atom::Node(number) = self.take_value() { Some(number) } else { None };
-        self.attribute(Attribute::Attachment(name, node));
+        self.attribute(Attribute::Attachment(name, node))
     }
 
     #[inline]

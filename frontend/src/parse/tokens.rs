@@ -9,16 +9,16 @@ use logos::Logos;
 
 pub type Spanned = (u32, Token, u32);
 
+#[derive(Clone)]
 pub struct Tokens<'t> {
     lexer: logos::Lexer<'t, Token>,
-    peeked: Option<Spanned>,
 }
 
 impl<'t> Tokens<'t> {
     pub fn new(text: &'t str, span: Span, dialect: Dialect) -> Self {
         let mut lexer = Token::lexer_with_extras(&text[..span.end as usize], dialect);
         lexer.bump(span.start as usize);
-        Tokens { lexer, peeked: None }
+        Tokens { lexer }
     }
 
     /// The span of a definition or label leaves out its `=` or `:`.
@@ -47,6 +47,20 @@ impl<'t> Tokens<'t> {
         }
     }
 
+    fn join_comma(&mut self) -> Option<Spanned> {
+        let mut ahead = self.clone();
+        let (start, token, end) = ahead.lex()?;
+        let joined = match token {
+            Token::Align(align) => Token::CommaAlign(align),
+            Token::Space(space) => Token::CommaSpace(space),
+            Token::MetadataName => Token::CommaMetadataName,
+            Token::Invalid => Token::Invalid,
+            _ => return None,
+        };
+        *self = ahead;
+        Some((start, joined, end))
+    }
+
     #[inline]
     fn takes_equals(&mut self) -> bool {
         let rest = self.lexer.remainder().as_bytes();
@@ -62,22 +76,16 @@ impl<'t> Tokens<'t> {
 impl Iterator for Tokens<'_> {
     type Item = Spanned;
 
-    #[inline]
+    /// Handed over in registers, a token is not read back whole from the narrow stores that made it, which stalls.
+    #[inline(always)]
     fn next(&mut self) -> Option<Spanned> {
-        let first = self.peeked.take().or_else(|| self.lex())?;
-        if !matches!(first.1, Token::Comma) {
-            return Some(first);
+        let first = self.lex()?;
+        // Most commas stand before a local, a number or a type.
+        let is_plain = |rest: &[u8]| matches!(rest, [b' ', b'%' | b'-' | b'0'..=b'9' | b'b'..=b'z' | b'<' | b'[', ..]);
+        if matches!(first.1, Token::Comma) && !is_plain(self.lexer.remainder().as_bytes()) {
+            return Some(self.join_comma().unwrap_or(first));
         }
-        Some(match self.lex() {
-            Some((start, Token::Align(align), end)) => (start, Token::CommaAlign(align), end),
-            Some((start, Token::Space(space), end)) => (start, Token::CommaSpace(space), end),
-            Some((start, Token::MetadataName, end)) => (start, Token::CommaMetadataName, end),
-            Some(invalid @ (_, Token::Invalid, _)) => invalid,
-            second => {
-                self.peeked = second;
-                first
-            }
-        })
+        Some(first)
     }
 }
 
