@@ -58,6 +58,7 @@ const TABLE: &[Pass<Unit>] = &[
             plan.local_address(&variable.name)
         })
     }),
+    Pass::required("end-at-traps", Form::Source, on_function!(ok prepare::end_at_traps)),
     Pass::required("expand-atomics", Form::Source, on_function!(limits legalize::expand_atomics)),
     Pass::required("split-accesses", Form::Source, on_function!(limits legalize::split_accesses)),
     Pass::required("scalarize-vectors", Form::Source, on_function!(limits legalize::scalarize_vectors)),

@@ -42,6 +42,14 @@ impl ImageAttributes {
         (0..level).map(|level| self.level_size(level).into_iter().map(u64::from).product::<u64>()).sum()
     }
 
+    /// How many texels come before this one. `None` outside the image.
+    pub fn texel_at(&self, position: [i64; 3], level: u32) -> Option<u64> {
+        let size = self.level_size(level.min(31)).map(i64::from);
+        let is_inside = level <= self.extra_levels && (0..3).all(|axis| (0..size[axis]).contains(&position[axis]));
+        let in_level = || (position[2] * size[1] + position[1]) * size[0] + position[0];
+        is_inside.then(|| self.texels_before(level) + in_level() as u64)
+    }
+
     pub fn element_count(&self) -> Result<usize, Fault> {
         if self.width == 0 || self.width.max(self.height).max(self.depth) > MAX_SIDE || self.extra_levels > 13 {
             return Err(format!("an image needs a width, and its sides may be at most {MAX_SIDE}"));

@@ -56,7 +56,7 @@ impl Program {
         let addresses = memory.add_arguments(&launch.arguments);
         let mut exports = Vec::new();
         let result = launch.check_grid().and_then(|()| match self.object.is_r600() {
-            true => r600::run(&self.object, launch, &mut memory, &addresses),
+            true => r600::run(&self.object, launch, &mut memory, &addresses, &mut exports),
             false => gcn::run(&self.object, launch, &mut memory, &addresses, &mut exports),
         });
         Outcome { exports, ..Outcome::new(launch, result, &memory, &addresses) }

@@ -1,5 +1,7 @@
 //! R600's shaders, image attributes, and oldest processors.
 
+mod running;
+
 use crate::harness::{assembly, check_error, check_run, compile, launch, options, run};
 use expect_test::expect;
 use ranchero::Options;
@@ -32,11 +34,15 @@ fn rv670_and_rv770_add_and_multiply_doubles() {
 }
 
 #[test]
-fn the_first_processors_write_no_images() {
+fn images_are_written_from_evergreen_on() {
     let ir = "define amdgpu_kernel void @k(<4 x i32> %texel, <4 x i32> %at) {
       call void @llvm.r600.rat.store.typed(<4 x i32> %texel, <4 x i32> %at, i32 2)
       ret void
     }";
+    let arguments = r#"{"value": "i32", "data": [5, 6, 7, 8]}, {"value": "i32", "data": [0, 1, 0, 0]},
+        {"buffer": "i32", "image": {"width": 1}},
+        {"buffer": "i32", "image": {"width": 1, "height": 2}, "expect": [0, 0, 0, 0, 5, 6, 7, 8]}"#;
+    check_run(COMPUTE, ir, 1, arguments);
     check_error(
         "rv670",
         ir,
@@ -50,6 +56,32 @@ fn the_first_processors_write_no_images() {
           = note: while compiling `k` for rv670
     "#]],
     );
+}
+
+#[test]
+fn a_trap_ends_its_work_item_even_in_a_loop() {
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %all) {
+    entry:
+      %item = call i32 @llvm.r600.read.tidig.x()
+      %p = getelementptr i32, ptr addrspace(1) %all, i32 %item
+      br label %loop
+    loop:
+      %count = phi i32 [0, %entry], [%next, %go]
+      %is_mine = icmp eq i32 %count, %item
+      br i1 %is_mine, label %stop, label %go
+    stop:
+      call void @llvm.trap()
+      br label %go
+    go:
+      %next = add i32 %count, 1
+      store volatile i32 %next, ptr addrspace(1) %p
+      %is_more = icmp ult i32 %next, 3
+      br i1 %is_more, label %loop, label %end
+    end:
+      store i32 9, ptr addrspace(1) %p
+      ret void
+    }";
+    check_run(COMPUTE, ir, 4, r#"{"buffer": "i32", "expect": [0, 1, 2, 9]}"#);
 }
 
 #[test]

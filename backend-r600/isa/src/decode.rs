@@ -71,10 +71,9 @@ impl Decoder<'_> {
     }
 
     fn swizzle(&self, first: Field, word: u128) -> Result<Swizzle> {
-        const SELECTS: [Select; 6] = [Select::X, Select::Y, Select::Z, Select::W, Select::Zero, Select::One];
-        let numbers = [0, 1, 2, 3].map(|index| first.nth(index).get(word) as usize);
-        self.require(!numbers.contains(&6), "has a reserved swizzle")?;
-        Ok(numbers.map(|number| SELECTS.get(number).copied().unwrap_or(Select::Masked)))
+        let selects = [0, 1, 2, 3].map(|index| Select::from_number(first.nth(index).get(word) as usize));
+        self.require(!selects.contains(&None), "has a reserved swizzle")?;
+        Ok(selects.map(|select| select.unwrap_or(Select::Masked)))
     }
 
     fn control(&mut self, word: u128) -> Result<Control> {

@@ -17,6 +17,12 @@ pub enum Select {
 }
 
 impl Select {
+    /// From its three bits.
+    pub fn from_number(number: usize) -> Option<Select> {
+        let mut all = IDENTITY.into_iter().chain([Select::Zero, Select::One, Select::Masked]);
+        all.find(|&select| select as usize == number)
+    }
+
     pub fn channel(self) -> Option<Channel> {
         Channel::ALL.get(self as usize).copied()
     }

@@ -1,7 +1,8 @@
 //! Gives each register of a scheduled function its hardware register. The channels are fixed by now, so this is
 //! first fit in each channel, with a set of the taken registers for each point.
 
-use super::liveness::{Range, Ranges};
+use super::liveness::Ranges;
+use super::occupancy::Occupancy;
 use crate::mir::{Inst, Kind, Mir, Reg};
 use crate::prepare::Frame;
 use cranelift_entity::EntityRef;
@@ -28,8 +29,7 @@ fn must_write(inst: &Inst) -> bool {
 struct Assigner<'a> {
     mir: &'a Mir,
     ranges: Ranges,
-    /// By channel and point, a bit for each register.
-    taken: [Vec<u128>; 4],
+    channels: [Occupancy; 4],
     assignment: Assignment,
 }
 
@@ -44,16 +44,18 @@ pub fn assign(mir: &mut Mir, frame: &Frame, limit: u32) -> Option<Assignment> {
             gpr_count = gpr_count.max(array.first + array.dwords);
         }
     }
-    let taken = reserved.map(|reserved| vec![reserved; ranges.point_count as usize]);
+    let channels = reserved.map(|reserved| Occupancy::new(ranges.point_count, reserved));
     let assignment = Assignment { gprs: vec![None; mir.regs.len()], gpr_count };
-    let mut assigner = Assigner { mir, ranges, taken, assignment };
+    let mut assigner = Assigner { mir, ranges, channels, assignment };
+    // Inputs first, then by start, and tuples before single registers.
     let key = |reg: Reg| {
         let is_input = mir.regs[reg].tuple.expand().is_some_and(|tuple| mir.tuples[tuple].gpr.is_some());
-        Some((!is_input, assigner.ranges.of(reg).next()?.start, mir.regs[reg].tuple.is_none(), reg))
+        let start = u64::from(!is_input) * (1 + u64::from(assigner.ranges.of(reg).next()?.start));
+        Some(start << 33 | u64::from(mir.regs[reg].tuple.is_none()) << 32 | u64::from(reg.as_u32()))
     };
-    let mut order: Vec<_> = mir.regs.keys().filter_map(key).collect();
+    let mut order: Vec<u64> = mir.regs.keys().filter_map(key).collect();
     order.sort_unstable();
-    order.into_iter().try_for_each(|(.., reg)| assigner.place(reg))?;
+    order.into_iter().try_for_each(|key| assigner.place(Reg::from_u32(key as u32)))?;
     Some(assigner.assignment)
 }
 
@@ -83,18 +85,17 @@ impl Assigner<'_> {
         }
         let (mir, tuple) = (self.mir, self.mir.regs[reg].tuple.map(|tuple| self.mir.tuples[tuple]));
         let members = tuple.map_or([Some(reg), None, None, None], |tuple| tuple.members.map(|member| member.expand()));
-        let points = |range: Range| range.start as usize..range.end as usize;
         let channel = |member: Reg| mir.regs[member].channel.unwrap_or_default().index();
         let mut taken = tuple.and_then(|tuple| tuple.gpr).map_or(0, |gpr| !(1u128 << gpr));
         for member in members.into_iter().flatten() {
             for range in self.ranges.of(member) {
-                taken = self.taken[channel(member)][points(range)].iter().fold(taken, |all, here| all | here);
+                taken |= self.channels[channel(member)].taken(range);
             }
         }
         let gpr = Some(taken.trailing_ones()).filter(|&gpr| gpr < u128::BITS)?;
         for member in members.into_iter().flatten() {
             for range in self.ranges.of(member) {
-                self.taken[channel(member)][points(range)].iter_mut().for_each(|here| *here |= 1 << gpr);
+                self.channels[channel(member)].take(range, gpr);
             }
             self.assignment.gprs[member.index()] = Some(gpr as u8);
         }

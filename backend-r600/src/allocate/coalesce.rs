@@ -52,7 +52,7 @@ fn leader(leaders: &mut [Reg], mut reg: Reg) -> Reg {
 /// Where in `values` those that overlap the range are.
 fn overlapping(values: &Values, range: Range) -> std::ops::Range<usize> {
     let first = values.partition_point(|(other, _)| other.end <= range.start);
-    first..first + values[first..].iter().take_while(|(other, _)| other.start < range.end).count()
+    first..first + values[first..].partition_point(|(other, _)| other.start < range.end)
 }
 
 impl Coalescer<'_> {
@@ -103,13 +103,18 @@ impl Coalescer<'_> {
         self.leaders[small.index()] = large;
         for (range, value) in std::mem::take(&mut self.values[small.index()]) {
             let values = &mut self.values[large.index()];
-            let place = overlapping(values, range);
-            let hull = |hull: Range, (other, _): (Range, Operand)| Range {
-                start: hull.start.min(other.start),
-                end: hull.end.max(other.end),
-            };
-            let joined = values.drain(place.clone()).fold(range, hull);
-            values.insert(place.start, (joined, value));
+            // Taking in the neighbours with the same value spares moving the rest of a long list.
+            let mut place = overlapping(values, range);
+            let is_before = |(other, same): &(Range, Operand)| other.end == range.start && *same == value;
+            place.start -= usize::from(values[..place.start].last().is_some_and(is_before));
+            place.end += usize::from(values.get(place.end).is_some_and(|(other, same)| other.start == range.end && *same == value));
+            if let [(first, _), ..] = values[place.clone()] {
+                let last = values[place.end - 1].0;
+                values[place.start] = (Range { start: range.start.min(first.start), end: range.end.max(last.end) }, value);
+                values.drain(place.start + 1..place.end);
+            } else {
+                values.insert(place.start, (range, value));
+            }
         }
         let gone = std::mem::take(&mut self.mir.regs[small]);
         let kept = &mut self.mir.regs[large];
@@ -125,6 +130,7 @@ impl Coalescer<'_> {
         mir.regs.keys().for_each(|reg| leaders[reg.index()] = leader(&mut leaders, reg));
         // The constant that each register was last given, and in which block.
         let mut constants = vec![None; mir.regs.len()];
+        let mut leaves = vec![None; mir.regs.len()];
         for (place, block) in &mut mir.blocks {
             block.insts.retain_mut(|inst| {
                 inst.results.iter_mut().for_each(|result| *result = result.map(|reg| leaders[reg.index()]).into());
@@ -141,9 +147,10 @@ impl Coalescer<'_> {
                 let repeats = inst.written().map(is_repeated).fold(false, |any, this| any | this);
                 !repeats && inst.kind != Kind::Undefine && inst.as_copy().is_none_or(|(to, from)| to != from)
             });
-            block.live_out.iter_mut().for_each(|reg| *reg = leaders[reg.index()]);
-            block.live_out.sort_unstable();
-            block.live_out.dedup();
+            block.live_out.retain_mut(|reg| {
+                *reg = leaders[reg.index()];
+                leaves[reg.index()].replace(place) != Some(place)
+            });
         }
     }
 }

@@ -2,7 +2,7 @@
 //! and laid out along the order of the steps.
 
 use crate::mir::{Inst, Issue, Mir, Reg};
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{EntityRef, packed_option::PackedOption};
 use ranchero_ir::Block;
 
 /// Fills in each block's `live_out`, before coalescing, by walking back from each use to the definition.
@@ -11,34 +11,61 @@ pub fn find_live_outs(mir: &mut Mir) {
     if mir.blocks.len() == 1 {
         return;
     }
-    let mut homes = vec![None::<Block>; mir.regs.len()];
+    let mut homes = vec![PackedOption::<Block>::default(); mir.regs.len()];
+    let mut last_reads = homes.clone();
     let mut uses = Vec::new();
     for (block, data) in &mut mir.blocks {
         for inst in &data.insts {
-            let comes_from_outside = |&reg: &Reg| homes[reg.index()] != Some(block) && Some(reg) != mir.label;
-            uses.extend(inst.read().filter(comes_from_outside).map(|reg| (reg, block)));
-            inst.written().for_each(|reg| homes[reg.index()] = Some(block));
+            for reg in inst.read().filter(|&reg| homes[reg.index()] != block.into() && Some(reg) != mir.label) {
+                if std::mem::replace(&mut last_reads[reg.index()], block.into()) != block.into() {
+                    uses.push((reg, block));
+                }
+            }
+            inst.written().for_each(|reg| homes[reg.index()] = block.into());
         }
-        data.live_out.extend(mir.label.filter(|label| homes[label.index()] == Some(block)));
+        data.live_out.extend(mir.label.filter(|label| homes[label.index()] == block.into()));
     }
-    uses.sort_unstable();
-    uses.dedup();
+    uses.sort_unstable_by_key(|&(reg, _)| reg);
+    let mut live_outs: Vec<Vec<Reg>> = mir.blocks.values_mut().map(|block| std::mem::take(&mut block.live_out)).collect();
     let mut pending = Vec::new();
     for (reg, block) in uses {
+        let (home, is_phi_input) = (homes[reg.index()], mir.regs[reg].is_phi_input);
         pending.push(block);
         while let Some(block) = pending.pop() {
-            for index in 0..mir.blocks[block].predecessors.len() {
-                let predecessor = mir.blocks[block].predecessors[index];
-                let live_out = &mut mir.blocks[predecessor].live_out;
+            for &predecessor in &mir.blocks[block].predecessors {
+                let live_out = &mut live_outs[predecessor.index()];
                 if live_out.last() != Some(&reg) {
                     live_out.push(reg);
-                    if Some(predecessor) != homes[reg.index()] && !mir.regs[reg].is_phi_input {
+                    if home != predecessor.into() && !is_phi_input {
                         pending.push(predecessor);
                     }
                 }
             }
         }
     }
+    mir.blocks.values_mut().zip(live_outs).for_each(|(block, live_out)| block.live_out = live_out);
+}
+
+/// The most registers that are live at once, before scheduling.
+pub fn peak_pressure(mir: &Mir) -> u32 {
+    let (mut live_in, mut peak) = (vec![PackedOption::<Block>::default(); mir.regs.len()], 0);
+    for (block, data) in &mir.blocks {
+        data.live_out.iter().for_each(|reg| live_in[reg.index()] = block.into());
+        let mut count = data.live_out.len() as u32;
+        for inst in data.insts.iter().rev() {
+            let after = count;
+            let mut unread = 0;
+            for reg in inst.written() {
+                if live_in[reg.index()].take() == Some(block) { count -= 1 } else { unread += 1 }
+            }
+            peak = peak.max(after + unread);
+            for reg in inst.read() {
+                count += u32::from(std::mem::replace(&mut live_in[reg.index()], block.into()) != block.into());
+            }
+        }
+        peak = peak.max(count);
+    }
+    peak
 }
 
 /// The points from `start` up to `end`. There is a point before each group, and one at the end of each block.
@@ -46,6 +73,16 @@ pub fn find_live_outs(mir: &mut Mir) {
 pub struct Range {
     pub start: u32,
     pub end: u32,
+}
+
+impl Range {
+    pub fn meets(self, other: Range) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+
+    pub fn contains(self, other: Range) -> bool {
+        self.start <= other.start && other.end <= self.end
+    }
 }
 
 /// Where a range begins.
@@ -61,32 +98,31 @@ pub enum Start<'a> {
 pub fn visit_ranges(mir: &Mir, mut visit: impl FnMut(Reg, Range, Start)) -> u32 {
     let groups = |insts: &[Inst]| insts.iter().filter(|inst| inst.issue != Issue::SameGroup).count() as u32;
     let count: u32 = mir.blocks.values().map(|block| groups(&block.insts) + 1).sum();
-    let mut ends = SecondaryMap::<Reg, u32>::new();
-    ends.resize(mir.regs.len());
+    let mut ends = vec![0; mir.regs.len()];
     let (mut point, mut opened) = (count, Vec::new());
     for block in mir.blocks.values().rev() {
-        block.live_out.iter().for_each(|&reg| ends[reg] = point);
+        block.live_out.iter().for_each(|&reg| ends[reg.index()] = point);
         opened.extend_from_slice(&block.live_out);
         point -= 1;
         for group in block.insts.chunk_by(|_, next| next.issue == Issue::SameGroup).rev() {
             for inst in group {
                 for reg in inst.written() {
-                    match std::mem::take(&mut ends[reg]) {
+                    match std::mem::take(&mut ends[reg.index()]) {
                         0 => visit(reg, Range { start: point, end: point + 1 }, Start::Dead(inst)),
                         end => visit(reg, Range { start: point, end }, Start::Inst(inst)),
                     }
                 }
             }
             for reg in group.iter().flat_map(Inst::read) {
-                if ends[reg] == 0 {
-                    ends[reg] = point;
+                if ends[reg.index()] == 0 {
+                    ends[reg.index()] = point;
                     opened.push(reg);
                 }
             }
             point -= 1;
         }
         for reg in opened.drain(..) {
-            if let end @ 1.. = std::mem::take(&mut ends[reg]) {
+            if let end @ 1.. = std::mem::take(&mut ends[reg.index()]) {
                 visit(reg, Range { start: point, end }, Start::Block);
             }
         }

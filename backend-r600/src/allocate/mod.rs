@@ -3,6 +3,8 @@
 mod assign;
 mod coalesce;
 mod liveness;
+mod occupancy;
+mod pressure_tree;
 mod spill;
 
 pub use assign::Assignment;

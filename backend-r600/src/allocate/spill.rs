@@ -1,7 +1,8 @@
 //! Moves values to scratch memory until at most a budget of dwords is live at once. A spilled value is written
 //! where it is made, and read again before its uses; uses that stand close together share one read.
 
-use super::liveness::{Range, Ranges, find_live_outs};
+use super::liveness::{Ranges, find_live_outs, peak_pressure};
+use super::pressure_tree::PressureTree;
 use crate::mir::{Inst, Kind, Mir, Operand, Reg};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ranchero_r600_isa::Channel;
@@ -15,19 +16,15 @@ const LOOP_WEIGHT: u64 = 8;
 /// Leaves the live-out sets filled in.
 pub fn spill(mir: &mut Mir, budget: u32) {
     find_live_outs(mir);
-    if mir.regs.len() <= budget as usize {
+    if mir.regs.len() <= budget as usize || peak_pressure(mir) <= budget {
         return;
     }
     let ranges = Ranges::new(mir, |_| true);
-    let mut pressures = ranges.pressures();
-    if pressures.iter().all(|&pressure| pressure <= budget) {
-        return;
-    }
-    let points = |range: Range| range.start as usize..range.end as usize;
+    let mut pressures = PressureTree::new(&ranges.pressures());
     let (mut slots, mut count) = (SecondaryMap::<Reg, Option<u32>>::new(), 4 * mir.scratch_rows);
     for reg in candidates(mir, &ranges) {
-        if ranges.of(reg).any(|range| pressures[points(range)].iter().any(|&pressure| pressure > budget)) {
-            ranges.of(reg).for_each(|range| pressures[points(range)].iter_mut().for_each(|pressure| *pressure -= 1));
+        if ranges.of(reg).any(|range| pressures.exceeds(range, budget)) {
+            ranges.of(reg).for_each(|range| pressures.lower(range));
             slots[reg] = Some(count);
             count += 1;
         }

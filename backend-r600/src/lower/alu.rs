@@ -12,12 +12,11 @@ const SIGN: u32 = 1 << 31;
 impl Lowerer<'_> {
     pub(super) fn alu(&mut self, value: Value, opcode: Opcode) {
         let (inst, flags) = (&self.func[value], opcode.flags());
-        let scale = [Scale::One, Scale::Two, Scale::Four, Scale::Half][Bits::SCALE.of(inst) as usize];
-        let output = Output { clamp: Bits::CLAMP.of(inst) != 0, scale, element: None };
+        let output = self.output_modifiers(value);
         if flags.contains(OpcodeFlags::DOUBLE) {
             return self.double(value, opcode, output);
         } else if flags.contains(OpcodeFlags::REDUCES) {
-            return if opcode == Opcode::CUBE { self.cube(value) } else { self.dot_product(value, opcode, output) };
+            return if opcode == Opcode::CUBE { self.cube(value) } else { self.dot_product(value, opcode) };
         }
         let mut sources: SmallVec<[Source; 3]> =
             (0..inst.args.len()).map(|index| self.source(value, index, 0)).collect();
@@ -32,7 +31,14 @@ impl Lowerer<'_> {
     }
 
     #[inline]
-    fn source(&self, value: Value, index: usize, lane: u32) -> Source {
+    pub(super) fn output_modifiers(&self, value: Value) -> Output {
+        let inst = &self.func[value];
+        let scale = [Scale::One, Scale::Two, Scale::Four, Scale::Half][Bits::SCALE.of(inst) as usize];
+        Output { clamp: Bits::CLAMP.of(inst) != 0, scale, element: None }
+    }
+
+    #[inline]
+    pub(super) fn source(&self, value: Value, index: usize, lane: u32) -> Source {
         let inst = &self.func[value];
         let has = |bits: Bits| bits.of(inst) >> index & 1 != 0;
         Source { operand: self.dword(inst.args[index], lane), negate: has(Bits::NEGATE), absolute: has(Bits::ABSOLUTE) }

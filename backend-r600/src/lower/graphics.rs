@@ -3,16 +3,17 @@
 use super::Lowerer;
 use crate::mir::{Inst, Kind, Memory, Operand, Order, Output, Source};
 use crate::select::Bits;
-use ranchero_ir::{Op, Value};
-use ranchero_r600_isa::{self as isa, Channel, ExportKind, FetchFrom, Inline, Opcode, Select, Swizzle};
+use ranchero_ir::{Error, Result, Value};
+use ranchero_r600_isa::{self as isa, Channel, ExportKind, FetchFrom, IDENTITY, Opcode, Select, Swizzle};
 use smallvec::SmallVec;
 
 type Sources = SmallVec<[Source; 8]>;
 
 impl Lowerer<'_> {
-    pub(super) fn dot_product(&mut self, value: Value, opcode: Opcode, output: Output) {
-        let args = &self.func[value].args;
-        let mut sources: Sources = (0..8).map(|index| self.dword(args[index % 2], index as u32 / 2).into()).collect();
+    /// Of two vectors, or of their lanes in pairs.
+    pub(super) fn dot_product(&mut self, value: Value, opcode: Opcode) {
+        let count = self.func[value].args.len();
+        let mut sources: Sources = (0..8).map(|index| self.source(value, index % count, (index / count) as u32)).collect();
         self.fit_constants(&mut sources);
         for (index, source) in sources.iter_mut().enumerate() {
             let may_stay = match source.operand {
@@ -28,7 +29,7 @@ impl Lowerer<'_> {
         // Every slot has the sum. Taking them in turn leaves four products in one register.
         let channel = Channel::from_index(self.dot_products);
         self.dot_products += 1;
-        let mut wide = Inst::new(opcode, Kind::Wide(output), None, &sources);
+        let mut wide = Inst::new(opcode, Kind::Wide(self.output_modifiers(value)), None, &sources);
         wide.results[channel.index()] = self.result(Some(channel)).into();
         self.insts.push(wide);
     }
@@ -42,9 +43,9 @@ impl Lowerer<'_> {
         self.insts.push(wide);
     }
 
-    pub(super) fn texture(&mut self, value: Value, opcode: Opcode) {
+    pub(super) fn texture(&mut self, value: Value, opcode: Opcode) -> Result<()> {
         let inst = &self.func[value];
-        let (sources, swizzle) = self.swizzled(inst.args[0]);
+        let (sources, swizzle) = self.swizzled(inst)?;
         let from = FetchFrom::Texture {
             resource: Bits::RESOURCE.of(inst) as u8,
             sampler: Bits::SAMPLER.of(inst) as u8,
@@ -55,16 +56,17 @@ impl Lowerer<'_> {
         let mut fetch = Inst::new(opcode, Kind::Fetch(from), None, &sources);
         self.receive_lanes(value, &mut fetch);
         self.insts.push(fetch);
+        Ok(())
     }
 
     /// An export, or a write to a stream or an image. These keep their order.
-    pub(super) fn output(&mut self, value: Value, opcode: Opcode) {
+    pub(super) fn output(&mut self, value: Value, opcode: Opcode) -> Result<()> {
         let inst = &self.func[value];
         let (base, target) = (Bits::BASE.of(inst) as u16, Bits::TARGET.of(inst) as u8);
         let (kind, sources) = match opcode {
             Opcode::EXPORT => {
                 let kind = [ExportKind::Pixel, ExportKind::Position, ExportKind::Parameter][usize::from(target)];
-                let (sources, swizzle) = self.swizzled(inst.args[0]);
+                let (sources, swizzle) = self.swizzled(inst)?;
                 (Kind::Export { kind, base, swizzle }, sources)
             }
             Opcode::STORE_TYPED => {
@@ -74,6 +76,7 @@ impl Lowerer<'_> {
             _ => (Kind::Stream { base }, self.in_place(inst.args[0], Bits::LANES.of(inst))),
         };
         self.insts.push(Inst { order: Order::Writes(Memory::Global), ..Inst::new(opcode, kind, None, &sources) });
+        Ok(())
     }
 
     /// The lanes in the mask, each in its own channel of one register.
@@ -85,27 +88,29 @@ impl Lowerer<'_> {
         sources
     }
 
-    /// One register, and the swizzle that makes the vector of it. Zero, one, and a lane that is undefined or repeats
-    /// another take no channel, and a lane that has a channel already keeps it if it can.
-    fn swizzled(&mut self, vector: Value) -> (Sources, Swizzle) {
-        let func = self.func;
-        let parts = Some(&func[vector].args[..]).filter(|parts| func[vector].op == Op::BUILD && parts.len() == 4);
-        let mut holders: [Option<Operand>; 4] = [None; 4];
-        let swizzle = [0, 1, 2, 3].map(|lane| match self.dword(vector, lane as u32) {
-            _ if func[parts.map_or(vector, |parts| parts[lane])].op == Op::UNDEF => Select::Masked,
-            Operand::Fixed(isa::Operand::Inline(Inline::Zero)) => Select::Zero,
-            Operand::Fixed(isa::Operand::Inline(Inline::One)) => Select::One,
-            operand => {
-                let own = Source::from(operand).reg().and_then(|reg| self.mir.regs[reg].channel).map(Channel::index);
-                let free = own.into_iter().chain([lane, 0, 1, 2, 3]).find(|&channel| holders[channel].is_none());
-                let channel = holders.iter().position(|&held| held == Some(operand)).or(free).unwrap_or(lane);
-                holders[channel] = Some(operand);
-                Channel::ALL[channel].into()
+    /// One register with the lanes that the instruction's swizzle selects, and that swizzle in terms of its channels.
+    /// A lane that has a channel already keeps it if it can.
+    fn swizzled(&mut self, inst: &ranchero_ir::Inst) -> Result<(Sources, Swizzle)> {
+        let mut swizzle = IDENTITY;
+        if let Some(&given) = inst.args.get(1) {
+            let not_a_swizzle = || Error::new(inst.location, "a rule gave this a swizzle that is no constant, or has a 6");
+            for (lane, select) in swizzle.iter_mut().enumerate() {
+                let number = self.func.as_constant(given).map(|bits| bits as usize >> (3 * lane) & 7);
+                *select = number.and_then(Select::from_number).ok_or_else(not_a_swizzle)?;
             }
-        });
+        }
+        let mut holders: [Option<Operand>; 4] = [None; 4];
+        for select in &mut swizzle {
+            let Some(lane) = select.channel().map(Channel::index) else { continue };
+            let operand = self.dword(inst.args[0], lane as u32);
+            let own = Source::from(operand).reg().and_then(|reg| self.mir.regs[reg].channel).map(Channel::index);
+            let free = own.into_iter().chain([lane, 0, 1, 2, 3]).find(|&channel| holders[channel].is_none());
+            let channel = holders.iter().position(|&held| held == Some(operand)).or(free).unwrap_or(lane);
+            (holders[channel], *select) = (Some(operand), Channel::ALL[channel].into());
+        }
         let held = holders.into_iter().zip(Channel::ALL).filter_map(|(operand, channel)| Some((operand?, channel)));
         let sources: Sources = held.map(|(operand, channel)| self.copied(operand, Some(channel)).into()).collect();
         self.mir.join(sources.iter().filter_map(Source::reg), None);
-        (sources, swizzle)
+        Ok((sources, swizzle))
     }
 }

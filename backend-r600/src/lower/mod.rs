@@ -36,6 +36,8 @@ struct Lowerer<'a> {
     used_dwords: SecondaryMap<Value, u8>,
     /// The first of the consecutive registers through which each phi gets its operands.
     phi_inputs: SecondaryMap<Value, PackedOption<Reg>>,
+    /// For each successor of a block, the block's place among that one's predecessors.
+    edges: SecondaryMap<Block, [u32; 2]>,
     inputs: Vec<[Option<Reg>; 4]>,
     /// The constants that this block has put in registers, and where each was last used.
     recent_constants: SmallVec<[(Operand, Reg, usize); 4]>,
@@ -57,6 +59,7 @@ pub fn lower(unit: &Unit) -> Result<Mir> {
         starts: func.value_table(0),
         used_dwords: used_dwords(func),
         phi_inputs: SecondaryMap::new(),
+        edges: edges(func),
         inputs: Vec::new(),
         recent_constants: SmallVec::new(),
         writes: Writes::of(func),
@@ -87,6 +90,17 @@ pub fn lower(unit: &Unit) -> Result<Mir> {
         mir.join(channels.into_iter().flatten(), Some(gpr));
     }
     Ok(mir)
+}
+
+fn edges(func: &Function) -> SecondaryMap<Block, [u32; 2]> {
+    let mut edges = func.block_table([0; 2]);
+    for &block in &func.layout {
+        for (place, &predecessor) in (0..).zip(&func[block].predecessors) {
+            let leading_here = edges[predecessor].iter_mut().zip(&func[predecessor].successors);
+            leading_here.filter(|(_, to)| **to == block).for_each(|(edge, _)| *edge = place);
+        }
+    }
+    edges
 }
 
 fn used_dwords(func: &Function) -> SecondaryMap<Value, u8> {
@@ -128,7 +142,9 @@ impl Lowerer<'_> {
         }
         // The test comes last, whatever was selected after it.
         let test = self.insts.iter().rposition(Inst::is_branch).map(|index| self.insts.remove(index));
-        func[block].successors.iter().for_each(|&successor| self.feed_phis(block, successor));
+        for (&successor, edge) in func[block].successors.iter().zip(self.edges[block]) {
+ self.feed_phis(successor, edge as usize);
+}
         let is_constant = |&condition: &Value| func[condition].op.is_floating();
         if !func[func.terminator(block)].args.first().is_some_and(is_constant) {
             self.insts.extend(test);
@@ -144,10 +160,11 @@ impl Lowerer<'_> {
                 isa::Unit::Alu => self.alu(value, opcode),
                 isa::Unit::Lds => self.local(value, opcode),
                 isa::Unit::Vertex => self.fetch(value, opcode),
-                isa::Unit::Texture => self.texture(value, opcode),
+                isa::Unit::Texture => self.texture(value, opcode)?,
                 isa::Unit::Rat if opcode != Opcode::STORE_TYPED => self.global_write(value, opcode),
-                _ => self.output(value, opcode),
+                _ => self.output(value, opcode)?,
             },
+            Selected::Pseudo(Pseudo::DotProductOfLanes) => self.dot_product(value, Opcode::DOT4),
             Selected::Pseudo(Pseudo::ReadPrivate | Pseudo::WritePrivate) => self.private(value),
             Selected::Pseudo(Pseudo::SetLabel) => {
                 let copy = Inst::copy(self.label(), self.dword(inst.args[0], 0));
@@ -176,8 +193,8 @@ impl Lowerer<'_> {
                 Op::PARAM => return Err(Error::new(inst.location, "a shader's input must fit in one register")),
                 Op::BARRIER => self.barrier(Inst::alu(Opcode::GROUP_BARRIER, None, &[])),
                 Op::FENCE => self.barrier(Inst::new(Opcode::WAIT_ACK, Kind::Fence, None, &[])),
-                // The hardware has nothing to trap to.
-                Op::JUMP | Op::BRANCH | Op::RETURN | Op::UNREACHABLE | Op::TRAP | Op::DEBUG_TRAP => {}
+                // There is no debugger to stop for.
+                Op::JUMP | Op::BRANCH | Op::RETURN | Op::UNREACHABLE | Op::DEBUG_TRAP => {}
                 op => return Err(Error::internal(inst.location, format!("`{op:?}` was left after selection"))),
             },
         }
@@ -251,12 +268,8 @@ impl Lowerer<'_> {
     }
 
     /// The copies may run on the other edge too: only the phi reads what they write.
-    fn feed_phis(&mut self, block: Block, successor: Block) {
+    fn feed_phis(&mut self, successor: Block, edge: usize) {
         let (func, phis) = (self.func, self.func.phis(successor));
-        if phis.is_empty() {
-            return;
-        }
-        let edge = func.predecessor_index(successor, block);
         // A phi that feeds another is read before its own input is overwritten, so that the two can share.
         let mut phis = SmallVec::<[Value; 8]>::from_slice(phis);
         phis.sort_by_key(|&phi| func[func[phi].args[edge]].op != Op::PHI);

@@ -1,6 +1,7 @@
 //! The passes that take a function from the Source form to the Legal one, where they are R600's own.
 
 mod check_casts;
+mod end_at_traps;
 mod limits;
 mod locate_constants;
 mod private_memory;
@@ -8,6 +9,7 @@ mod read_constant_buffers;
 pub mod space;
 
 pub use check_casts::check_casts;
+pub use end_at_traps::end_at_traps;
 pub use limits::Limits;
 pub use locate_constants::locate_constants;
 pub use private_memory::{Array, Frame, MAX_SCRATCH_ROWS, index_private_arrays, lay_out_frame, promote_private_memory};

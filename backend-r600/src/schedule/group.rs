@@ -3,7 +3,7 @@
 
 use arrayvec::ArrayVec;
 use ranchero_r600_isa::{
-    Channel, ConstantPorts, Literals, Locks, Operand, Processor, Read, Reads, TRANS, find_bank_swizzles,
+    Channel, ConstantPorts, Literals, Locks, Operand, Ports, Processor, Read, Reads, TRANS,
 };
 
 pub const ANY_CHANNEL: u8 = 0b1111;
@@ -78,6 +78,8 @@ pub struct Group {
     pub vector: ArrayVec<Seat, 4>,
     pub trans: Option<Seat>,
     pub constants: Constants,
+    /// As one choice of bank swizzles for the seats has them.
+    ports: Ports,
 }
 
 /// Gives each seat a channel of its own, trying channels in the order of `preference`.
@@ -104,27 +106,33 @@ impl Group {
         self.vector.len() + count <= 4 && (pinned == 0 || self.pinned_channels() & pinned == 0)
     }
 
-    fn has_ports(&self) -> bool {
-        let mut reads = Reads::default();
-        reads.iter_mut().zip(&self.vector).for_each(|(reads, seat)| *reads = seat.reads);
-        reads[TRANS] = self.trans.map_or_else(Default::default, |seat| seat.reads);
-        // Three cycles read any three registers, if no constant holds the transcendental slot up.
-        let registers = reads.as_flattened().iter().filter(|read| matches!(read, Read::Gpr(..))).count();
-        registers <= 1 && self.trans.is_none() || find_bank_swizzles(&reads).is_some()
+    /// Takes the ports that a new seat found at once, or else searches the swizzles of all seats afresh.
+    fn take_ports(&mut self, found: Option<Ports>) -> bool {
+        let found = found.or_else(|| {
+            let mut reads = Reads::default();
+            reads.iter_mut().zip(&self.vector).for_each(|(reads, seat)| *reads = seat.reads);
+            reads[TRANS] = self.trans.map_or_else(Default::default, |seat| seat.reads);
+            Some(Ports::find(&reads)?.0)
+        });
+        found.map(|ports| self.ports = ports).is_some()
     }
 
     /// The caller has seen that there is room.
     pub fn add_to_vector(&mut self, seats: &[Seat]) -> bool {
         let count = self.vector.len();
         self.vector.extend(seats.iter().copied());
-        let fits = self.has_ports();
+        let fits = self.take_ports(seats.iter().try_fold(self.ports, |ports, seat| ports.with(&seat.reads, false)));
         self.vector.truncate(if fits { 4 } else { count });
         fits
     }
 
     pub fn add_to_trans(&mut self, seat: Seat) -> bool {
+        self.seat_in_trans(seat, self.ports.with(&seat.reads, true))
+    }
+
+    fn seat_in_trans(&mut self, seat: Seat, found: Option<Ports>) -> bool {
         self.trans = Some(seat);
-        self.trans = self.trans.filter(|_| self.has_ports());
+        self.trans = self.trans.filter(|_| self.take_ports(found));
         self.trans.is_some()
     }
 
@@ -139,7 +147,7 @@ impl Group {
         }
         for index in rival.map_or(0..self.vector.len(), |rival| rival..rival + 1) {
             let other = std::mem::replace(&mut self.vector[index], seat);
-            if other.may_move && self.add_to_trans(other) {
+            if other.may_move && self.seat_in_trans(other, None) {
                 return true;
             }
             self.vector[index] = other;
@@ -149,6 +157,7 @@ impl Group {
 
     /// The seats in the order of their slots. The results that live longest get the emptiest channels.
     pub fn close(&mut self, mut live: [u32; 4]) -> ArrayVec<(Seat, Channel), 5> {
+        self.ports = Ports::default();
         let emptiest_first = |live: [u32; 4]| {
             // X is last among equals, since stores need it.
             let mut channels = [Channel::W, Channel::Z, Channel::Y, Channel::X];

@@ -40,10 +40,10 @@ fn plain(sources: usize, result: Option<Type>, effect: Effect) -> Signature {
 }
 
 fn fields(op: Op) -> &'static [Bits] {
+    const ALU_FIELDS: &[Bits] = &[Bits::NEGATE, Bits::ABSOLUTE, Bits::CLAMP, Bits::SCALE];
     match Selected::of(op) {
-        Selected::Hardware(opcode) if opcode.unit() == Unit::Alu => {
-            &[Bits::NEGATE, Bits::ABSOLUTE, Bits::CLAMP, Bits::SCALE]
-        }
+        Selected::Hardware(opcode) if opcode.unit() == Unit::Alu => ALU_FIELDS,
+        Selected::Pseudo(Pseudo::DotProductOfLanes) => ALU_FIELDS,
         Selected::Hardware(opcode) if opcode.unit() == Unit::Vertex => &[Bits::OFFSET, Bits::BUFFER, Bits::SIGNED],
         Selected::Hardware(opcode) if opcode.unit() == Unit::Texture => {
             &[Bits::RESOURCE, Bits::SAMPLER, Bits::TEXELS, Bits::NORMALIZED]
@@ -88,11 +88,13 @@ impl Machine {
 
     fn hardware_signature(&self, opcode: Opcode) -> Option<Signature> {
         let result = opcode.flags().contains(OpcodeFlags::RETURNS).then_some(Type::I32);
+        let with_swizzle = |result, effect| Signature { has_optional_source: true, ..plain(2, result, effect) };
         Some(match opcode.unit() {
             Unit::Alu if opcode == Opcode::CUBE => plain(1, Some(Type::F32.vector(4)), Effect::Pure),
             Unit::Alu if opcode.flags().contains(OpcodeFlags::REDUCES) => plain(2, Some(Type::F32), Effect::Pure),
             Unit::Alu => self.alu_signature(opcode),
-            Unit::Texture => plain(1, Some(Type::F32.vector(4)), Effect::Convergent),
+            Unit::Texture => with_swizzle(Some(Type::F32.vector(4)), Effect::Convergent),
+            Unit::Control if opcode == Opcode::EXPORT => with_swizzle(None, Effect::Writes),
             Unit::Control => plain(1, None, Effect::Writes),
             Unit::Lds if opcode.source_count() == 1 => plain(1, result, Effect::Reads),
             Unit::Lds => plain(opcode.source_count(), result, Effect::Writes),
@@ -142,7 +144,7 @@ impl ranchero_rules::Machine for Machine {
     fn is_pure(&self, op: Op) -> bool {
         match Selected::of(op) {
             Selected::Hardware(opcode) => opcode.unit() == Unit::Alu && !opcode.flags().contains(OpcodeFlags::KILLS),
-            _ => false,
+            selected => selected == Selected::Pseudo(Pseudo::DotProductOfLanes),
         }
     }
 
@@ -154,6 +156,10 @@ impl ranchero_rules::Machine for Machine {
             Selected::Hardware(opcode) => return self.hardware_signature(opcode),
             Selected::Pseudo(Pseudo::Negated) => modifier(NEGATED),
             Selected::Pseudo(Pseudo::Absolute | Pseudo::NegatedAbsolute) => modifier(ABSOLUTE),
+            Selected::Pseudo(Pseudo::DotProductOfLanes) => {
+                let slot = self.alu_signature(Opcode::DOT4);
+                Signature { sources: smallvec![slot.sources[0]; 8], commutes: false, ..slot }
+            }
             Selected::Pseudo(Pseudo::ReadPrivate) => plain(1, Some(Type::I32), Effect::Reads),
             Selected::Pseudo(Pseudo::WritePrivate) => plain(2, None, Effect::Writes),
             Selected::Pseudo(Pseudo::SetLabel) => plain(1, None, Effect::Writes),
@@ -174,7 +180,7 @@ impl ranchero_rules::Machine for Machine {
                 Some(Signature { sources, ..plain(0, None, Effect::Terminator) })
             }
             Op::BARRIER if !Opcode::GROUP_BARRIER.exists_on(self.0) => None,
-            Op::JUMP | Op::RETURN | Op::UNREACHABLE | Op::BARRIER | Op::FENCE | Op::TRAP | Op::DEBUG_TRAP => {
+            Op::JUMP | Op::RETURN | Op::UNREACHABLE | Op::BARRIER | Op::FENCE | Op::DEBUG_TRAP => {
                 Some(plain(0, None, inst.op.effect()))
             }
             Op::PARAM if inst.ty != Type::I1 => Some(plain(0, Some(inst.ty), Effect::Pinned)),

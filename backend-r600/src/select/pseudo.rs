@@ -27,6 +27,8 @@ pseudos! {
     Negated "NEGATED",
     Absolute "ABSOLUTE",
     NegatedAbsolute "NEGATED_ABSOLUTE",
+    /// A `DOT4` with each of its eight factors as an operand, so that each can have modifiers.
+    DotProductOfLanes "DOT4_OF_LANES",
     /// `(index)` and `(index, value)`, of a private array in registers or in scratch memory.
     ReadPrivate "READ_PRIVATE",
     WritePrivate "WRITE_PRIVATE",
@@ -68,11 +70,11 @@ pub struct Bits {
 
 impl Bits {
     /// A bit for each source.
-    pub const NEGATE: Bits = Bits { name: "neg", shift: 0, width: 3 };
-    pub const ABSOLUTE: Bits = Bits { name: "abs", shift: 3, width: 3 };
-    pub const CLAMP: Bits = Bits { name: "clamp", shift: 6, width: 1 };
+    pub const NEGATE: Bits = Bits { name: "neg", shift: 0, width: 8 };
+    pub const ABSOLUTE: Bits = Bits { name: "abs", shift: 8, width: 8 };
+    pub const CLAMP: Bits = Bits { name: "clamp", shift: 16, width: 1 };
     /// As [`Scale`](ranchero_r600_isa::Scale) numbers it.
-    pub const SCALE: Bits = Bits { name: "scale", shift: 7, width: 2 };
+    pub const SCALE: Bits = Bits { name: "scale", shift: 17, width: 2 };
     pub const OFFSET: Bits = Bits { name: "offset", shift: 0, width: 16 };
     pub const BUFFER: Bits = Bits { name: "buffer", shift: 16, width: 8 };
     pub const SIGNED: Bits = Bits { name: "signed", shift: 24, width: 1 };

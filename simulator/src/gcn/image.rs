@@ -46,13 +46,8 @@ impl Image {
     }
 
     pub fn place(&self, position: [i64; 3], level: u32) -> Place {
-        let size = self.shape.level_size(level.min(31)).map(i64::from);
-        if level > self.shape.extra_levels || (0..3).any(|axis| !(0..size[axis]).contains(&position[axis])) {
-            return Place::Nowhere;
-        }
-        let texel =
-            self.shape.texels_before(level) + ((position[2] * size[1] + position[1]) * size[0] + position[0]) as u64;
-        Place::Global(self.address + texel * self.format.bytes() as u64)
+        let texel = self.shape.texel_at(position, level);
+        texel.map_or(Place::Nowhere, |texel| Place::Global(self.address + texel * self.format.bytes() as u64))
     }
 }
 

@@ -88,7 +88,7 @@ impl Surroundings<'_> {
         let (bytes, name) = match number {
             buffer::GLOBAL => return self.memory.read(address.into(), size),
             buffer::CODE => (&*self.kernel.text, "the code and its tables"),
-            buffer::ARGUMENTS => (self.arguments, "the kernel's arguments"),
+            buffer::ARGUMENTS if self.outputs.is_none() => (self.constants[0], "the kernel's arguments"),
             _ => return Err(format!("reads vertex buffer {number}, which no launch binds")),
         };
         bytes
@@ -101,14 +101,18 @@ impl Wave {
     pub fn run_fetch_clause(&mut self, clause: &FetchClause, around: &mut Surroundings) -> Result<(), Fault> {
         for (index, fetch) in clause.fetches.iter().enumerate() {
             self.item = Some(index);
+            // A gradient reads other lanes, so all read before any writes.
+            let mut elements = [[0; 4]; LANE_COUNT];
             for lane in each_lane(self.stack.active) {
-                let element = self.fetch(fetch, lane, around)?;
+                elements[lane] = self.fetch(fetch, lane, around)?;
+            }
+            for lane in each_lane(self.stack.active) {
                 for (channel, select) in Channel::ALL.into_iter().zip(fetch.swizzle) {
                     self.register_mut(fetch.destination, channel)[lane] = match select {
                         Select::Masked => continue,
                         Select::Zero => 0,
                         Select::One => 1f32.to_bits(),
-                        _ => element[select as usize],
+                        _ => elements[lane][select as usize],
                     };
                 }
             }
@@ -128,6 +132,13 @@ impl Wave {
                     element[0] = self.waited_for(self.returned[self.return_slot(address)?])?;
                     return Ok(element);
                 }
+                if fetch.opcode == Opcode::VTX_READ_CONSTANT {
+                    let row = u16::try_from(address).unwrap_or(u16::MAX);
+                    for channel in Channel::ALL {
+                        element[channel.index()] = around.constant(buffer, row, channel)?;
+                    }
+                    return Ok(element);
+                }
                 let bytes = around.buffer_bytes(buffer, address, fetch.opcode.fetched_bytes() as usize)?;
                 for (word, bytes) in element.iter_mut().zip(bytes.chunks(4)) {
                     *word = extend(load(bytes), bytes.len(), signed);
@@ -140,7 +151,7 @@ impl Wave {
                     element[channel.index()] = self.waited_for(self.scratch[4 * row + channel.index()][lane])?;
                 }
             }
-            FetchFrom::Texture { .. } => return Err("samples a texture, which the simulator cannot do".into()),
+            FetchFrom::Texture { .. } => return self.sample(fetch, lane, around),
         }
         Ok(element)
     }
@@ -179,9 +190,6 @@ impl Wave {
     }
 
     pub fn write_scratch(&mut self, write: &MemoryWrite) -> Result<(), Fault> {
-        if write.opcode != Opcode::MEM_SCRATCH {
-            return Err("writes to a stream, which a kernel cannot do".into());
-        }
         let ready_after = self.start_write(write.acknowledge);
         for lane in each_lane(self.stack.active) {
             let index = write.index.map(|gpr| self.register(gpr, Channel::X)[lane]);
@@ -195,12 +203,12 @@ impl Wave {
     }
 
     pub fn write_rat(&mut self, write: &RatWrite, around: &mut Surroundings) -> Result<(), Fault> {
-        if write.rat != 0 || write.opcode == Opcode::STORE_TYPED {
-            return Err("writes to an image, which the simulator cannot do".into());
+        if write.rat != 0 && write.opcode != Opcode::STORE_TYPED {
+            return Err(format!("writes to RAT {} with no type, and only RAT 0 is a buffer", write.rat));
         }
         let expected = RatWrite::expected_channel(around.kernel.processor).index();
         let ready_after = self.start_write(write.acknowledge);
-        for lane in each_lane(self.stack.active) {
+        for lane in each_lane(self.stack.active & !self.killed) {
             let address = 4 * u64::from(self.register(write.index, Channel::X)[lane]);
             let data = Channel::ALL.map(|channel| self.register(write.data, channel)[lane]);
             match write.opcode {
@@ -208,6 +216,10 @@ impl Wave {
                     for channel in each_lane(write.mask.into()) {
                         store(around.memory.write(address + 4 * channel as u64, 4)?, data[channel]);
                     }
+                }
+                Opcode::STORE_TYPED => {
+                    let position = [Channel::X, Channel::Y, Channel::Z].map(|axis| self.register(write.index, axis)[lane]);
+                    around.write_texel(write.rat, position, data)?;
                 }
                 // A buffer may end inside the dword, so only the bytes that change count as written.
                 Opcode::MSKOR => {

@@ -104,7 +104,7 @@ impl Wave {
         match opcode {
             _ if opcode.unit() == Unit::Lds => return around.access_lds(opcode, &sources, mask, result),
             Opcode::NOP | Opcode::GROUP_BARRIER => {}
-            Opcode::MOV | Opcode::MOVA_INT => *result = sources[0],
+            Opcode::MOV | Opcode::MOVA_INT | Opcode::MOVA_GPR_INT => *result = sources[0],
             Opcode::DOT4 | Opcode::DOT4_IEEE => {
                 let step = if opcode == Opcode::DOT4 { Opcode::MULADD } else { Opcode::MULADD_IEEE };
                 *result = [SIGN; LANE_COUNT];
@@ -172,9 +172,10 @@ impl Wave {
         } else if flags.contains(OpcodeFlags::SETS_ADDRESS) {
             copy_lanes(&mut clause.address, result, mask);
         } else if flags.contains(OpcodeFlags::KILLS) {
-            return Err("kills pixels, which a kernel cannot do".into());
+            around.outputs.as_ref().ok_or("kills pixels, which a kernel cannot do")?;
+            self.killed |= true_lanes(result, mask);
         } else if flags.contains(OpcodeFlags::SETS_PREDICATE) {
-            let holds = each_lane(mask).fold(0, |holds, lane| holds | u64::from(result[lane] & 1) << lane);
+            let holds = true_lanes(result, mask);
             if instruction.update_predicate {
                 clause.predicate = clause.predicate & !mask | holds;
             }
@@ -220,6 +221,10 @@ impl Wave {
     }
 }
 
+fn true_lanes(conditions: &Lanes, mask: u64) -> u64 {
+    each_lane(mask).fold(0, |holds, lane| holds | u64::from(conditions[lane] & 1) << lane)
+}
+
 /// For each lane, how many of the source's bits stand for lower lanes, where bit 0 stands for lane `first`.
 fn count_lower_lanes(source: &Lanes, first: u32) -> Lanes {
     std::array::from_fn(|lane| (source[lane] & (((1u64 << lane) - 1) >> first) as u32).count_ones())
@@ -232,9 +237,12 @@ fn cube([x, y, z]: [u32; 3], slot: usize) -> u32 {
 }
 
 impl Surroundings<'_> {
-    fn constant(&self, buffer: u8, index: u16, channel: Channel) -> Result<u32, Fault> {
-        let words = if buffer == 0 { self.arguments.as_chunks().0 } else { &[] };
-        let word = words.get(4 * usize::from(index) + channel.index()).ok_or("reads past the kernel's arguments")?;
+    pub fn constant(&self, buffer: u8, index: u16, channel: Channel) -> Result<u32, Fault> {
+        let words = self.constants.get(usize::from(buffer)).map_or(&[][..], |bytes| bytes.as_chunks().0);
+        let word = words.get(4 * usize::from(index) + channel.index()).ok_or_else(|| match self.outputs {
+            Some(_) => format!("reads past constant buffer {buffer}"),
+            None => "reads past the kernel's arguments".into(),
+        })?;
         Ok(u32::from_le_bytes(*word))
     }
 }

@@ -38,6 +38,8 @@ impl Wave {
                     }
                 }
                 Control::Fetch(clause) => self.run_fetch_clause(clause, around)?,
+                // The launch has filled the registers in place of the driver's fetch shader.
+                Control::Flow { opcode: Opcode::CALL_FS, .. } if around.outputs.is_some() => {}
                 &Control::Flow { opcode, target, pop_count } => {
                     if self.flow(opcode, target, pop_count)? {
                         next = target as usize;
@@ -49,8 +51,14 @@ impl Wave {
                         return self.end();
                     }
                 }
-                Control::Memory(write) => self.write_scratch(write)?,
-                Control::Export(_) => return Err("exports, which a kernel cannot do".into()),
+                Control::Memory(write) if write.opcode == Opcode::MEM_SCRATCH => self.write_scratch(write)?,
+                Control::Memory(write) => self.write_stream(write, around)?,
+                Control::Export(export) => {
+                    self.export(export, around)?;
+                    if export.end_of_program {
+                        return self.end();
+                    }
+                }
                 Control::End => return self.end(),
                 Control::Pad => {}
             }

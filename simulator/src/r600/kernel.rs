@@ -3,7 +3,7 @@
 use crate::Fault;
 use crate::elf::Object;
 use ranchero_r600_isa::{
-    Alu, Control, Features, Operand, Processor, Program, Resources, SlotAssignment, assign_slots, check_program,
+    Alu, Control, Operand, Processor, Program, Resources, SlotAssignment, assign_slots, check_program,
     decode, describe, least_stack_size, read_config,
 };
 use std::ops::Range;
@@ -31,9 +31,6 @@ pub struct Kernel {
 impl Kernel {
     pub fn load(object: &Object, name: &str) -> Result<Kernel, Fault> {
         let processor = Processor::from_elf_flags(object.flags).ok_or("the object's processor is unknown")?;
-        if !processor.has(Features::COMPUTE) {
-            return Err(format!("{} cannot run kernels: the simulator begins with Evergreen", processor.name));
-        }
         let symbol = object.symbol(name).filter(|symbol| symbol.kind == STT_FUNC);
         let symbol = symbol.ok_or_else(|| format!("the object has no kernel `{name}`"))?;
         let code = object.bytes_at(symbol.address).and_then(|bytes| bytes.get(..symbol.size as usize));
@@ -115,6 +112,7 @@ fn registers(control: &Control) -> Vec<(Option<usize>, u8)> {
             let highest = clause.fetches.iter().map(|fetch| fetch.source.max(fetch.destination));
             highest.enumerate().map(|(index, gpr)| (Some(index), gpr)).collect()
         }
+        Control::Export(export) => vec![(None, export.gpr)],
         Control::Rat(write) => vec![(None, write.data.max(write.index))],
         Control::Memory(write) => vec![(None, write.data.max(write.index.unwrap_or(0)))],
         _ => Vec::new(),

@@ -1,4 +1,4 @@
-//! Runs Evergreen and Cayman kernels, as Mesa's OpenCL driver would launch them.
+//! Runs Evergreen and Cayman kernels, as Mesa's OpenCL driver would launch them, and any processor's shaders.
 //!
 //! Work-groups run one after another. The waves of one run in turn, each as far as its next barrier.
 
@@ -7,9 +7,11 @@ mod alu;
 mod control;
 mod formulas;
 mod kernel;
+mod shader;
 mod stack;
 #[cfg(test)]
 mod tests;
+mod texture;
 mod timing;
 mod wave;
 
@@ -17,18 +19,23 @@ use crate::elf::Object;
 use crate::lanes::fill_with_garbage;
 use crate::launch::PackedArguments;
 use crate::memory::Memory;
-use crate::{Argument, Cost, Fault, ImageAttributes, ImageLayout, Launch};
+use crate::{Argument, Cost, Export, Fault, ImageAttributes, ImageLayout, Launch};
 use control::Pause;
 use formulas::Formulas;
 use kernel::Kernel;
-use ranchero_r600_isa::Channel;
+use ranchero_r600_isa::{Channel, Features};
 use wave::{Surroundings, Wave};
 
 /// The hardware's number for a work-group's first wave. It is far from zero, so that a wrong return slot shows.
 const FIRST_WAVE_ID: u32 = 256 + 37;
 
-pub fn run(object: &Object, launch: &Launch, memory: &mut Memory, addresses: &[u64]) -> Result<Cost, Fault> {
+pub fn run(object: &Object, launch: &Launch, memory: &mut Memory, addresses: &[u64], exports: &mut Vec<Export>) -> Result<Cost, Fault> {
     let kernel = Kernel::load(object, &launch.kernel)?;
+    if let Some(shader) = &launch.shader {
+        return shader::run(&kernel, (launch, shader), memory, addresses, exports);
+    } else if !kernel.processor.has(Features::COMPUTE) {
+        return Err(format!("{} cannot run kernels, only shaders: kernels begin with Evergreen", kernel.processor.name));
+    }
     if (0..3).any(|axis| !launch.global[axis].is_multiple_of(launch.local[axis])) {
         return Err("on R600, `global` must be a multiple of `local`".into());
     }
@@ -40,7 +47,8 @@ pub fn run(object: &Object, launch: &Launch, memory: &mut Memory, addresses: &[u
     let lds = vec![0; lds_bytes.next_multiple_of(4) as usize];
     let arguments = constant_buffer(launch, packed);
     let (cost, formulas) = (Cost::default(), Formulas::new(kernel.processor));
-    let mut around = Surroundings { kernel: &kernel, memory, arguments: &arguments, lds, cost, formulas };
+    let (constants, bound) = (vec![&arguments[..]], (&launch.arguments[..], addresses));
+    let mut around = Surroundings { kernel: &kernel, memory, constants, bound, outputs: None, lds, cost, formulas };
     let [columns, rows, layers] = launch.group_counts();
     for z in 0..layers {
         for y in 0..rows {

@@ -2,11 +2,12 @@
 
 use super::formulas::Formulas;
 use super::kernel::Kernel;
+use super::shader::Outputs;
 use super::stack::Stack;
-use crate::Cost;
+use crate::{Argument, Cost};
 use crate::lanes::{LANE_COUNT, each_lane, garbage};
 use crate::memory::Memory;
-use ranchero_r600_isa::Channel;
+use ranchero_r600_isa::{Channel, Select};
 use std::collections::VecDeque;
 
 /// One channel of one register, in every lane.
@@ -24,8 +25,12 @@ pub fn copy_lanes(to: &mut Lanes, from: &Lanes, mask: u64) {
 pub struct Surroundings<'a> {
     pub kernel: &'a Kernel,
     pub memory: &'a mut Memory,
-    /// Constant buffer 0.
-    pub arguments: &'a [u8],
+    /// The constant buffers. A kernel has one, with its arguments.
+    pub constants: Vec<&'a [u8]>,
+    /// The launch's arguments and their addresses, for the images and samplers among them.
+    pub bound: (&'a [Argument], &'a [u64]),
+    /// `None` in a kernel.
+    pub outputs: Option<Outputs>,
     pub lds: Vec<u8>,
     pub cost: Cost,
     pub formulas: Formulas,
@@ -46,6 +51,8 @@ pub struct Wave {
     pub control: usize,
     pub item: Option<usize>,
     pub stack: Stack,
+    /// The pixels that run on only for their neighbours' gradients, and export nothing.
+    pub killed: u64,
     registers: Vec<Lanes>,
     pub clause: ClauseState,
     /// For each dword of a work-item's scratch memory, its value in each lane.
@@ -77,6 +84,7 @@ impl Wave {
             id,
             control: 0,
             item: None,
+            killed: 0,
             stack: Stack::new(u64::MAX >> (64 - lane_count)),
             // The launcher fills two registers, whether or not the kernel declares them.
             registers: (0..4 * kernel.resources.gpr_count.max(2) as usize).map(lanes).collect(),
@@ -97,6 +105,12 @@ impl Wave {
 
     pub fn register(&self, gpr: u8, channel: Channel) -> &Lanes {
         &self.registers[4 * usize::from(gpr) + channel.index()]
+    }
+
+    /// What one element of a swizzle reads.
+    pub fn selected(&self, gpr: u8, select: Select, lane: usize) -> u32 {
+        let constant = if select == Select::One { 1f32.to_bits() } else { 0 };
+        select.channel().map_or(constant, |channel| self.register(gpr, channel)[lane])
     }
 
     pub fn register_mut(&mut self, gpr: u8, channel: Channel) -> &mut Lanes {

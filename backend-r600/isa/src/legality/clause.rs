@@ -80,10 +80,13 @@ fn check_alu_clause(clause: &AluClause, processor: &Processor) -> Located {
     if clause.instructions.last().is_some_and(|instruction| !instruction.last) {
         return Err((None, "ends in the middle of a group"));
     }
-    let mut state = ClauseState::default();
+    let (mut state, mut has_killed) = (ClauseState::default(), false);
     for (index, group) in clause.groups().enumerate() {
         let checked = check_group(group, processor).and_then(|slots| state.step(clause, group, slots));
         checked.map_err(|reason| (Some(index), reason))?;
+        if std::mem::replace(&mut has_killed, group.iter().any(|alu| alu.opcode.flags().contains(OpcodeFlags::KILLS))) {
+            return Err((Some(index), "follows a KILL in its clause"));
+        }
         if processor.has(Features::INDEXING_BUG) && meets_indexing_bug(group, clause.groups().nth(index + 1)) {
             return Err((Some(index), "meets this processor's indexing bug"));
         }

@@ -1,6 +1,6 @@
 //! What may issue together in one ALU group.
 
-use super::read_ports::{self, Read, Reads};
+use super::read_ports::{self, Ports, Read, Reads};
 use crate::{Alu, Channel, Family, Features, OpcodeFlags, Operand, Processor, Scale, Slots, Unit, literals};
 
 /// The index of the transcendental slot. A vector slot has the index of its channel.
@@ -70,7 +70,7 @@ fn reads(group: &[Alu], slots: SlotAssignment) -> Reads {
 /// Sets the bank swizzles of a group, which is in the order of its slots, or says why it cannot issue.
 pub fn assign_bank_swizzles(group: &mut [Alu], processor: &Processor) -> Result<SlotAssignment, Illegal> {
     let slots = check_all_but_read_ports(group, processor)?;
-    let swizzles = read_ports::find_bank_swizzles(&reads(group, slots)).ok_or("needs too many read ports")?;
+    let (_, swizzles) = Ports::find(&reads(group, slots)).ok_or("needs too many read ports")?;
     for (index, swizzle) in slots.into_iter().zip(swizzles) {
         if let Some(index) = index {
             group[usize::from(index)].bank_swizzle = swizzle;

@@ -7,5 +7,5 @@ mod stack;
 
 pub use clause::{Violation, check_program};
 pub use group::{ConstantPorts, Illegal, SlotAssignment, TRANS, assign_bank_swizzles, assign_slots, check_group};
-pub use read_ports::{Read, Reads, find_bank_swizzles};
+pub use read_ports::{Ports, Read, Reads};
 pub use stack::{least_stack_size, separate_faulty_pushes, stack_size};

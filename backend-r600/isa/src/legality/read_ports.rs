@@ -22,8 +22,8 @@ pub enum Read {
 /// The sources of the instructions in the slots X, Y, Z, W and the transcendental one.
 pub type Reads = [[Read; 3]; 5];
 
-const VECTOR_CYCLES: [[usize; 3]; 6] = [[0, 1, 2], [0, 2, 1], [1, 2, 0], [1, 0, 2], [2, 0, 1], [2, 1, 0]];
-const TRANS_CYCLES: [[usize; 3]; 4] = [[2, 1, 0], [1, 2, 2], [2, 1, 2], [2, 2, 1]];
+const VECTOR_CYCLES: [[u8; 3]; 6] = [[0, 1, 2], [0, 2, 1], [1, 2, 0], [1, 0, 2], [2, 0, 1], [2, 1, 0]];
+const TRANS_CYCLES: [[u8; 3]; 4] = [[2, 1, 0], [1, 2, 2], [2, 1, 2], [2, 2, 1]];
 
 /// For each set of sources that are registers, the vector swizzles that differ on those.
 const DISTINCT_SWIZZLES: [&[u8]; 8] = {
@@ -47,88 +47,130 @@ impl Read {
     }
 }
 
-/// The register that each cycle reads in each channel.
+/// The ports that a group's reads have taken.
 #[derive(Clone, Copy)]
-struct Ports([[u32; 4]; 3]);
+pub struct Ports {
+    /// The registers read in each channel, which cannot be more than the cycles.
+    registers: [[u32; 3]; 4],
+    /// For each channel and cycle, four bits, of which one says which of those registers is read.
+    taken: u64,
+}
 
-impl Ports {
-    const FREE: u32 = u32::MAX;
-    const EMPTY: Ports = Ports([[Ports::FREE; 4]; 3]);
+/// One instruction's reads, with the bit of [`Ports::taken`] that each would set in cycle 0.
+#[derive(Clone, Copy, Default)]
+struct Request {
+    bits: [u64; 3],
+    /// For the transcendental slot: a bit for each source that must come after the constants, and how many those are.
+    late: u8,
+    constants: u8,
+}
 
+impl Default for Ports {
+    fn default() -> Ports {
+        Ports { registers: [[Ports::FREE; 3]; 4], taken: 0 }
+    }
+}
+
+impl Request {
+    /// The ports with these reads too, if no port is then asked for two registers.
     #[inline]
-    fn reserve(&mut self, cycle: usize, register: u32, channel: Channel) -> bool {
-        let port = &mut self.0[cycle][channel.index()];
-        let is_available = *port == Ports::FREE || *port == register;
-        *port = register;
-        is_available
+    fn add(&self, taken: u64, cycles: [u8; 3]) -> Option<u64> {
+        const EACH_PORT: u64 = 0x1111_1111_1111;
+        let all = (0..3).fold(taken, |all, index| all | self.bits[index] << (4 * cycles[index]));
+        ((all & all >> 1 | all & all >> 2 | all >> 1 & all >> 2) & EACH_PORT == 0).then_some(all)
     }
 
     #[inline]
-    fn with_vector(mut self, reads: &[Read; 3], swizzle: u8) -> Option<Ports> {
-        let cycles = VECTOR_CYCLES.get(usize::from(swizzle))?;
-        let fits = (0..3).all(|index| match reads[index] {
-            // A second source that repeats the first shares its read.
-            Read::Gpr(..) if index == 1 && reads[1] == reads[0] => true,
-            Read::Gpr(register, channel) => self.reserve(cycles[index], register, channel),
-            _ => true,
-        });
-        fits.then_some(self)
+    fn add_to_vector(&self, taken: u64, swizzle: u8) -> Option<u64> {
+        self.add(taken, *VECTOR_CYCLES.get(usize::from(swizzle))?)
     }
 
     /// The transcendental unit takes its constants, two at most, in the first cycles.
-    fn with_trans(mut self, reads: &[Read; 3], swizzle: u8) -> Option<Ports> {
-        let cycles = TRANS_CYCLES.get(usize::from(swizzle))?;
-        let constants = reads.iter().filter(|&&read| read == Read::Constant).count();
-        let fits = reads.iter().zip(cycles).all(|(&read, &cycle)| match read {
-            Read::Gpr(register, channel) => cycle >= constants && self.reserve(cycle, register, channel),
-            Read::Forwarded => cycle >= constants,
-            _ => true,
-        });
-        (fits && constants <= 2).then_some(self)
+    fn add_to_trans(&self, taken: u64, swizzle: u8) -> Option<u64> {
+        let cycles = *TRANS_CYCLES.get(usize::from(swizzle))?;
+        let is_in_time = (0..3).all(|index| self.late >> index & 1 == 0 || cycles[index] >= self.constants);
+        self.add(taken, cycles).filter(|_| is_in_time && self.constants <= 2)
     }
 
-    fn search(self, reads: &Reads, slot: usize, swizzles: &mut [u8; 5]) -> bool {
-        if slot == TRANS {
-            return true;
+    #[inline]
+    fn vector_swizzles(&self) -> &'static [u8] {
+        DISTINCT_SWIZZLES[(0..3).fold(0, |set, index| set | usize::from(self.bits[index] != 0) << index)]
+    }
+}
+
+/// Gives each of the vector slots a swizzle.
+fn search(requests: &[Request], taken: u64, swizzles: &mut [u8]) -> Option<u64> {
+    let Some((request, rest)) = requests.split_first() else { return Some(taken) };
+    request.vector_swizzles().iter().find_map(|&swizzle| {
+        swizzles[0] = swizzle;
+        search(rest, request.add_to_vector(taken, swizzle)?, &mut swizzles[1..])
+    })
+}
+
+impl Ports {
+    const FREE: u32 = u32::MAX;
+
+    /// `None` if a channel would need a fourth register.
+    #[inline]
+    fn request(&mut self, reads: &[Read; 3], is_trans: bool) -> Option<Request> {
+        let mut request = Request::default();
+        for (index, &read) in reads.iter().enumerate() {
+            match read {
+                // In a vector slot, a second source that repeats the first shares its read.
+                Read::Gpr(..) if index == 1 && read == reads[0] && !is_trans => {}
+                Read::Gpr(register, channel) => {
+                    let known = &mut self.registers[channel.index()];
+                    let place = known.iter().position(|&other| other == register || other == Ports::FREE)?;
+                    known[place] = register;
+                    request.bits[index] = 1 << (12 * channel.index() + place);
+                    request.late |= 1 << index;
+                }
+                Read::Forwarded => request.late |= 1 << index,
+                Read::Constant => request.constants += 1,
+                Read::Nothing => {}
+            }
         }
-        let is_register = |index: usize| usize::from(matches!(reads[slot][index], Read::Gpr(..))) << index;
-        DISTINCT_SWIZZLES[is_register(0) | is_register(1) | is_register(2)].iter().any(|&swizzle| {
-            swizzles[slot] = swizzle;
-            self.with_vector(&reads[slot], swizzle).is_some_and(|ports| ports.search(reads, slot + 1, swizzles))
-        })
+        Some(request)
+    }
+
+    #[inline]
+    fn requests(&mut self, reads: &Reads) -> Option<[Request; 5]> {
+        let mut requests = [Request::default(); 5];
+        for (slot, reads) in reads.iter().enumerate().filter(|(_, reads)| **reads != [Read::Nothing; 3]) {
+            requests[slot] = self.request(reads, slot == TRANS)?;
+        }
+        Some(requests)
+    }
+
+    /// With one more instruction, if it fits without a change to the swizzles of the others.
+    #[inline]
+    pub fn with(mut self, reads: &[Read; 3], is_trans: bool) -> Option<Ports> {
+        let request = self.request(reads, is_trans)?;
+        let taken = match is_trans {
+            true => (0..TRANS_CYCLES.len() as u8).find_map(|swizzle| request.add_to_trans(self.taken, swizzle)),
+            false => request.vector_swizzles().iter().find_map(|&swizzle| request.add_to_vector(self.taken, swizzle)),
+        };
+        Some(Ports { taken: taken?, ..self })
+    }
+
+    /// A bank swizzle for each slot, if any make the reads fit.
+    pub fn find(reads: &Reads) -> Option<(Ports, [u8; 5])> {
+        let (mut ports, mut swizzles) = (Ports::default(), [0; 5]);
+        let requests = ports.requests(reads)?;
+        let choices = if requests[TRANS].late == 0 { 1 } else { TRANS_CYCLES.len() as u8 };
+        ports.taken = (0..choices).find_map(|swizzle| {
+            swizzles[TRANS] = swizzle;
+            search(&requests[..TRANS], requests[TRANS].add_to_trans(0, swizzle)?, &mut swizzles)
+        })?;
+        Some((ports, swizzles))
     }
 }
 
 /// Whether the reads fit with these swizzles.
 pub(super) fn fit(reads: &Reads, swizzles: [u8; 5]) -> bool {
-    let ports = Ports::EMPTY.with_trans(&reads[TRANS], swizzles[TRANS]);
-    ports
-        .and_then(|ports| (0..TRANS).try_fold(ports, |ports, at| ports.with_vector(&reads[at], swizzles[at])))
-        .is_some()
-}
-
-/// A bank swizzle for each slot, if any make the reads fit.
-pub fn find_bank_swizzles(reads: &Reads) -> Option<[u8; 5]> {
-    let mut swizzles = [0; 5];
-    if fit(reads, swizzles) {
-        return Some(swizzles);
-    }
-    if has_crowded_channel(reads) {
-        return None;
-    }
-    let choices = if reads[TRANS] == [Read::Nothing; 3] { 1 } else { TRANS_CYCLES.len() as u8 };
-    swizzles[TRANS] = (0..choices).find(|&swizzle| {
-        Ports::EMPTY.with_trans(&reads[TRANS], swizzle).is_some_and(|ports| ports.search(reads, 0, &mut swizzles))
-    })?;
-    Some(swizzles)
-}
-
-/// More than three registers in one channel is the usual failure, and the costliest to find by search.
-fn has_crowded_channel(reads: &Reads) -> bool {
-    let mut ports = Ports::EMPTY;
-    reads.as_flattened().iter().any(|&read| {
-        let Read::Gpr(register, channel) = read else { return false };
-        let mut cycles = ports.0.iter_mut().map(|cycle| &mut cycle[channel.index()]);
-        cycles.find(|port| **port == register || **port == Ports::FREE).map(|port| *port = register).is_none()
-    })
+    let taken = Ports::default().requests(reads).and_then(|requests| {
+        let taken = requests[TRANS].add_to_trans(0, swizzles[TRANS])?;
+        (0..TRANS).try_fold(taken, |taken, slot| requests[slot].add_to_vector(taken, swizzles[slot]))
+    });
+    taken.is_some()
 }
