@@ -107,10 +107,13 @@ impl Coalescer<'_> {
             let mut place = overlapping(values, range);
             let is_before = |(other, same): &(Range, Operand)| other.end == range.start && *same == value;
             place.start -= usize::from(values[..place.start].last().is_some_and(is_before));
-            place.end += usize::from(values.get(place.end).is_some_and(|(other, same)| other.start == range.end && *same == value));
+            place.end += usize::from(
+                values.get(place.end).is_some_and(|(other, same)| other.start == range.end && *same == value),
+            );
             if let [(first, _), ..] = values[place.clone()] {
                 let last = values[place.end - 1].0;
-                values[place.start] = (Range { start: range.start.min(first.start), end: range.end.max(last.end) }, value);
+                values[place.start] =
+                    (Range { start: range.start.min(first.start), end: range.end.max(last.end) }, value);
                 values.drain(place.start + 1..place.end);
             } else {
                 values.insert(place.start, (range, value));

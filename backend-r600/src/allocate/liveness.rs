@@ -26,7 +26,8 @@ pub fn find_live_outs(mir: &mut Mir) {
         data.live_out.extend(mir.label.filter(|label| homes[label.index()] == block.into()));
     }
     uses.sort_unstable_by_key(|&(reg, _)| reg);
-    let mut live_outs: Vec<Vec<Reg>> = mir.blocks.values_mut().map(|block| std::mem::take(&mut block.live_out)).collect();
+    let mut live_outs: Vec<Vec<Reg>> =
+        mir.blocks.values_mut().map(|block| std::mem::take(&mut block.live_out)).collect();
     let mut pending = Vec::new();
     for (reg, block) in uses {
         let (home, is_phi_input) = (homes[reg.index()], mir.regs[reg].is_phi_input);

@@ -34,7 +34,8 @@ impl PressureTree {
         let room = budget - self.0[node];
         room < 0
             && span.meets(range)
-            && (range.contains(span) || halves(node, span).any(|(node, span)| self.exceeds_under(node, span, range, room)))
+            && (range.contains(span)
+                || halves(node, span).any(|(node, span)| self.exceeds_under(node, span, range, room)))
     }
 
     pub fn lower(&mut self, range: Range) {

@@ -13,7 +13,8 @@ impl Lowerer<'_> {
     /// Of two vectors, or of their lanes in pairs.
     pub(super) fn dot_product(&mut self, value: Value, opcode: Opcode) {
         let count = self.func[value].args.len();
-        let mut sources: Sources = (0..8).map(|index| self.source(value, index % count, (index / count) as u32)).collect();
+        let mut sources: Sources =
+            (0..8).map(|index| self.source(value, index % count, (index / count) as u32)).collect();
         self.fit_constants(&mut sources);
         for (index, source) in sources.iter_mut().enumerate() {
             let may_stay = match source.operand {
@@ -93,7 +94,8 @@ impl Lowerer<'_> {
     fn swizzled(&mut self, inst: &ranchero_ir::Inst) -> Result<(Sources, Swizzle)> {
         let mut swizzle = IDENTITY;
         if let Some(&given) = inst.args.get(1) {
-            let not_a_swizzle = || Error::new(inst.location, "a rule gave this a swizzle that is no constant, or has a 6");
+            let not_a_swizzle =
+                || Error::new(inst.location, "a rule gave this a swizzle that is no constant, or has a 6");
             for (lane, select) in swizzle.iter_mut().enumerate() {
                 let number = self.func.as_constant(given).map(|bits| bits as usize >> (3 * lane) & 7);
                 *select = number.and_then(Select::from_number).ok_or_else(not_a_swizzle)?;

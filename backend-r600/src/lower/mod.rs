@@ -143,8 +143,8 @@ impl Lowerer<'_> {
         // The test comes last, whatever was selected after it.
         let test = self.insts.iter().rposition(Inst::is_branch).map(|index| self.insts.remove(index));
         for (&successor, edge) in func[block].successors.iter().zip(self.edges[block]) {
- self.feed_phis(successor, edge as usize);
-}
+            self.feed_phis(successor, edge as usize);
+        }
         let is_constant = |&condition: &Value| func[condition].op.is_floating();
         if !func[func.terminator(block)].args.first().is_some_and(is_constant) {
             self.insts.extend(test);

@@ -2,9 +2,7 @@
 //! group closes, since the read ports do not depend on which vector slot it has.
 
 use arrayvec::ArrayVec;
-use ranchero_r600_isa::{
-    Channel, ConstantPorts, Literals, Locks, Operand, Ports, Processor, Read, Reads, TRANS,
-};
+use ranchero_r600_isa::{Channel, ConstantPorts, Literals, Locks, Operand, Ports, Processor, Read, Reads, TRANS};
 
 pub const ANY_CHANNEL: u8 = 0b1111;
 

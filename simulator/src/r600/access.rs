@@ -218,7 +218,8 @@ impl Wave {
                     }
                 }
                 Opcode::STORE_TYPED => {
-                    let position = [Channel::X, Channel::Y, Channel::Z].map(|axis| self.register(write.index, axis)[lane]);
+                    let position =
+                        [Channel::X, Channel::Y, Channel::Z].map(|axis| self.register(write.index, axis)[lane]);
                     around.write_texel(write.rat, position, data)?;
                 }
                 // A buffer may end inside the dword, so only the bytes that change count as written.

@@ -3,8 +3,8 @@
 use crate::Fault;
 use crate::elf::Object;
 use ranchero_r600_isa::{
-    Alu, Control, Operand, Processor, Program, Resources, SlotAssignment, assign_slots, check_program,
-    decode, describe, least_stack_size, read_config,
+    Alu, Control, Operand, Processor, Program, Resources, SlotAssignment, assign_slots, check_program, decode,
+    describe, least_stack_size, read_config,
 };
 use std::ops::Range;
 

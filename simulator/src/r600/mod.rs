@@ -29,12 +29,21 @@ use wave::{Surroundings, Wave};
 /// The hardware's number for a work-group's first wave. It is far from zero, so that a wrong return slot shows.
 const FIRST_WAVE_ID: u32 = 256 + 37;
 
-pub fn run(object: &Object, launch: &Launch, memory: &mut Memory, addresses: &[u64], exports: &mut Vec<Export>) -> Result<Cost, Fault> {
+pub fn run(
+    object: &Object,
+    launch: &Launch,
+    memory: &mut Memory,
+    addresses: &[u64],
+    exports: &mut Vec<Export>,
+) -> Result<Cost, Fault> {
     let kernel = Kernel::load(object, &launch.kernel)?;
     if let Some(shader) = &launch.shader {
         return shader::run(&kernel, (launch, shader), memory, addresses, exports);
     } else if !kernel.processor.has(Features::COMPUTE) {
-        return Err(format!("{} cannot run kernels, only shaders: kernels begin with Evergreen", kernel.processor.name));
+        return Err(format!(
+            "{} cannot run kernels, only shaders: kernels begin with Evergreen",
+            kernel.processor.name
+        ));
     }
     if (0..3).any(|axis| !launch.global[axis].is_multiple_of(launch.local[axis])) {
         return Err("on R600, `global` must be a multiple of `local`".into());

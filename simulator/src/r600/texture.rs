@@ -60,7 +60,8 @@ impl Surroundings<'_> {
     /// RAT 0 is global memory, and the images follow it.
     pub fn write_texel(&mut self, rat: u8, position: [u32; 3], texel: [u32; 4]) -> Result<(), Fault> {
         let image = self.image(rat.checked_sub(1).ok_or("writes a texel to RAT 0, which is global memory")?)?;
-        let position = std::array::from_fn(|axis| i64::from(axis < image.shape.dimensions()) * i64::from(position[axis]));
+        let position =
+            std::array::from_fn(|axis| i64::from(axis < image.shape.dimensions()) * i64::from(position[axis]));
         if let Some(address) = image.address_of(position, 0) {
             let bytes = texel.map(u32::to_le_bytes);
             let size = image.texel_bytes();

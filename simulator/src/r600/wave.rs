@@ -4,9 +4,9 @@ use super::formulas::Formulas;
 use super::kernel::Kernel;
 use super::shader::Outputs;
 use super::stack::Stack;
-use crate::{Argument, Cost};
 use crate::lanes::{LANE_COUNT, each_lane, garbage};
 use crate::memory::Memory;
+use crate::{Argument, Cost};
 use ranchero_r600_isa::{Channel, Select};
 use std::collections::VecDeque;
 

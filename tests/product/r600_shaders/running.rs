@@ -123,7 +123,9 @@ fn textures_are_read_through_swizzles_and_offsets() {
     );
     let texel = |x: f32, y: f32| [0.0, 1.0, 2.0, 3.0].map(|channel| 16.0 * y + 4.0 * x + channel);
     let read = |name: &str, ty: &str| {
-        format!("%r = call <4 x float> @llvm.r600.{name}(<4 x {ty}> %at, i32 2, i32 0, i32 0, i32 1, i32 1, i32 0, i32 0, i32 0, i32 0)")
+        format!(
+            "%r = call <4 x float> @llvm.r600.{name}(<4 x {ty}> %at, i32 2, i32 0, i32 0, i32 1, i32 1, i32 0, i32 0, i32 0, i32 0)"
+        )
     };
     let swapped = "%at = shufflevector <4 x float> %v, <4 x float> poison, <4 x i32> <i32 1, i32 0, i32 0, i32 3>\n";
     check_colour(&(swapped.to_owned() + &read("tex", "float")), &images, |[x, y, ..]| Some(texel((y + 1.0) % 4.0, x)));
@@ -134,7 +136,8 @@ fn textures_are_read_through_swizzles_and_offsets() {
         let corner = (4.0 * y + x) as usize & !3;
         Some([0.0, 2.0, 2.0, lane_input(corner + 2)[3] - lane_input(corner)[3]])
     });
-    let row = "%row = fptosi float %y to i32\n%at = insertelement <4 x i32> <i32 1, i32 0, i32 0, i32 0>, i32 %row, i32 1\n";
+    let row =
+        "%row = fptosi float %y to i32\n%at = insertelement <4 x i32> <i32 1, i32 0, i32 0, i32 0>, i32 %row, i32 1\n";
     check_colour(&(row.to_owned() + &read("txf", "i32")), &images, |[_, y, ..]| Some(texel(2.0, y)));
 }
 
