@@ -67,6 +67,11 @@ impl Source {
         &self.text
     }
 
+    /// `module().functions[index]` as it is written.
+    pub fn function_text(&self, index: usize) -> &str {
+        self.functions[index].span.text(&self.text)
+    }
+
     pub fn module(&self) -> &Module {
         &self.module
     }

@@ -157,7 +157,8 @@ impl Context<'_> {
 
     pub fn make(&self, snapshot: &Snapshot, stale: &Stale, request: Request) -> Made {
         let (name, recipe, backend) = (stale.name.clone(), stale.recipe, snapshot.backend(request));
-        let output = match snapshot.answer(request) {
+        let before = self.last.outputs.get(&name).and_then(|last| Summary::load(&self.cache, last.recipe));
+        let output = match snapshot.answer(request, &before.unwrap_or_default().functions) {
             Ok(output) => output,
             Err(failed) => return Made::failed(name, failed.diagnostics.0),
         };

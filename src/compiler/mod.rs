@@ -22,6 +22,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use salsa::{Database as _, Setter};
 use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -108,6 +109,8 @@ impl Workers {
 pub(crate) struct Request {
     input: ProgramInput,
     configuration: Configuration,
+    /// The database has an earlier text of that name, whose functions these will be compared with.
+    is_revised: bool,
 }
 
 /// A view of the database for one thread.
@@ -123,6 +126,7 @@ pub(crate) struct Ingredients {
     pub name: String,
     pub job: Key,
     pub text: Key,
+    pub spelling: Key,
     pub inlined: Key,
     pub plan: Key,
 }
@@ -160,7 +164,7 @@ impl Compiler {
         let program = Arc::new(Program::new(files, options)?);
         let reading = started.elapsed();
         let request = self.request(&name, &program, options)?;
-        let mut output = self.snapshot().answer(request).map_err(|failed| {
+        let mut output = self.snapshot().answer(request, &[]).map_err(|failed| {
             self.dumps_of_failure = failed.dumps;
             failed.diagnostics
         })?;
@@ -235,10 +239,11 @@ impl Compiler {
         }
         let input =
             *self.programs.entry(name.to_owned()).or_insert_with(|| ProgramInput::new(&self.db, program.clone()));
-        if !Arc::ptr_eq(input.program(&self.db), program) {
+        let is_revised = !Arc::ptr_eq(input.program(&self.db), program);
+        if is_revised {
             input.set_program(&mut self.db).to(program.clone());
         }
-        Ok(Request { input, configuration })
+        Ok(Request { input, configuration, is_revised })
     }
 
     pub(crate) fn snapshot(&self) -> Snapshot {
@@ -256,17 +261,19 @@ impl Snapshot {
             name: texts[0].name().to_owned(),
             job: job.settled(&self.db).key(&self.db),
             text: texts[0].key(),
+            spelling: texts[0].spelling(),
             inlined: key_of(&texts[1..].iter().map(|text| text.key()).collect::<Vec<_>>()),
             plan: key_of(&(job.task(&self.db).0.plan_key, job.settled(&self.db).interfaces(&self.db))),
         };
         queries::jobs(&self.db, request.input, request.configuration).jobs.iter().map(describe).collect()
     }
 
-    pub fn answer(&self, request: Request) -> Result<Output, Failed> {
-        let (db, Request { input, configuration }) = (&self.db, request);
+    /// Functions that are not written as `before` start first, so that the others are found while they compile.
+    pub fn answer(&self, request: Request, before: &[Ingredients]) -> Result<Output, Failed> {
+        let (db, Request { input, configuration, is_revised }) = (&self.db, request);
         let (program, inspection) = (input.program(db), &configuration.options(db).inspection);
         let started = Instant::now();
-        if db.cache.is_some() {
+        if db.cache.is_some() && (is_revised || before.is_empty()) {
             program.hash_functions(&self.workers);
         }
         let Jobs { jobs, error } = queries::jobs(db, input, configuration);
@@ -274,7 +281,11 @@ impl Snapshot {
             return Err(program.diagnose(error).into());
         }
         let mut output = Output { times: vec![("(plan the module)", started.elapsed())], ..Output::default() };
-        self.workers.map(db.clone(), jobs, |db, placed| _ = queries::compiled(db, placed.job.settled(db)));
+        let known: FxHashSet<Key> = before.iter().map(|function| function.spelling).collect();
+        let is_known = |text: &program::FunctionText| !known.is_empty() && known.contains(&text.spelling());
+        let mut order: Vec<_> = jobs.iter().collect();
+        order.sort_by_cached_key(|placed| (is_known(&placed.texts[0]), Reverse(placed.texts[0].written().len())));
+        self.workers.map(db.clone(), &order, |db, placed| _ = queries::compiled(db, placed.job.settled(db)));
 
         let (mut functions, mut diagnostics) = (Vec::new(), Vec::new());
         for placed in jobs {

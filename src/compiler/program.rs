@@ -2,7 +2,7 @@
 
 use super::{Workers, link};
 use crate::fault::contain;
-use crate::hash::{Key, key_of};
+use crate::hash::{Key, key_of, key_of_bytes};
 use crate::{Diagnostic, Options, backend};
 use ranchero_frontend::Source;
 use ranchero_ir::{Error, Function, FunctionHeader, Location, Module, Name, Result};
@@ -125,6 +125,15 @@ impl FunctionText {
 
     pub fn name(&self) -> &str {
         &self.header().symbol.name
+    }
+
+    pub fn written(&self) -> &str {
+        self.file.source.function_text(self.index)
+    }
+
+    /// Far quicker than the key, but only a hint that the function is as it was.
+    pub fn spelling(&self) -> Key {
+        key_of_bytes(self.written().as_bytes())
     }
 
     pub fn lower(&self) -> Result<Function> {

@@ -144,14 +144,17 @@ fn opencl_type_name(ty: Type, is_signed: bool) -> String {
 
 /// Fills in each header's references, and adds the functions whose address a body takes to `taken`.
 pub fn resolve_references(source: &mut Source, taken: &mut FxHashSet<Name>) -> Result<()> {
-    let mut seen = FxHashSet::default();
+    // For each way of naming a global: whether that is a direct call.
+    let mut seen = FxHashMap::default();
     for index in 0..source.functions.len() {
         let EntityKind::Function { body: Some(body), .. } = source.functions[index].kind else { continue };
         let body = &source.outline.bodies[body as usize];
-        let mut references = Vec::new();
+        let (mut references, mut direct_calls) = (Vec::new(), 0);
         seen.clear();
         for reference in &body.references {
-            if !seen.insert((reference.name.text(&source.text), reference.is_callee)) {
+            let naming = (reference.name.text(&source.text), reference.is_callee);
+            if let Some(&is_direct_call) = seen.get(&naming) {
+                direct_calls += usize::from(is_direct_call);
                 continue;
             }
             let written = global_name(reference.name, &source.text);
@@ -159,7 +162,10 @@ pub fn resolve_references(source: &mut Source, taken: &mut FxHashSet<Name>) -> R
             if written.starts_with("llvm.") && !source.globals.contains_key(written.as_ref()) {
                 source.globals.insert(written.as_ref().into(), Global::Intrinsic(Intrinsic::find(&written, None)));
             }
-            let (global, _) = source.through_alias(source.global(reference.name)?);
+            let (global, offset) = source.through_alias(source.global(reference.name)?);
+            let is_function = matches!(global, Global::Function(_) | Global::Intrinsic(_)) && offset == 0;
+            seen.insert(naming, reference.is_callee && is_function);
+            direct_calls += usize::from(reference.is_callee && is_function);
             let name = source.symbol(global).map_or_else(|| written.into(), |symbol| symbol.name.clone());
             if !reference.is_callee {
                 taken.insert(name.clone());
@@ -168,19 +174,14 @@ pub fn resolve_references(source: &mut Source, taken: &mut FxHashSet<Name>) -> R
         }
         let mut listed = FxHashSet::default();
         references.retain(|name| listed.insert(name.clone()));
-        let has_indirect_call = has_indirect_call(source, body);
+        let has_indirect_call = has_indirect_call(source, body, direct_calls);
         let header = &mut source.module.functions[index];
         (header.references, header.has_indirect_call) = (references, has_indirect_call);
     }
     Ok(())
 }
 
-fn has_indirect_call(source: &Source, body: &Body) -> bool {
-    let is_function = |name: Span| {
-        let target = source.global(name).map(|global| source.through_alias(global));
-        matches!(target, Ok((Global::Function(_) | Global::Intrinsic(_), 0)))
-    };
-    let direct = body.references.iter().filter(|reference| reference.is_callee && is_function(reference.name)).count();
+fn has_indirect_call(source: &Source, body: &Body, direct: usize) -> bool {
     if count_call_words(body.span.text(&source.text).as_bytes()) <= direct {
         return false;
     }
