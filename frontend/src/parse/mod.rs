@@ -9,6 +9,13 @@ mod syntax_error;
 mod tokens;
 mod type_syntax;
 
+/// What a token holds, where the grammar has matched its kind.
+macro_rules! payload {
+    ($token:expr, $kind:ident) => {
+        if let Token::$kind(payload) = $token { payload } else { unreachable!() }
+    };
+}
+
 lalrpop_util::lalrpop_mod!(
     #[allow(clippy::all)]
     grammar,
