@@ -15,5 +15,6 @@ mod r600_control_flow;
 mod r600_floats;
 mod r600_shaders;
 mod registers;
+mod saved_files;
 mod selection;
 mod shared_passes;

@@ -72,29 +72,35 @@ fn describe(name: &str) -> Option<(Kinds, Suits)> {
 
 /// `arguments` is the text between the parentheses, if there are any.
 fn takes(name: &str, arguments: Option<&str>, ty: Ty) -> bool {
-    const EFFECTS: &str = "none read write readwrite argmem inaccessiblemem errnomem target_mem0 target_mem1";
-    const CAPTURES: &str = "none address address_is_null provenance read_provenance ret";
     const CLASSES: &str = "all nan snan qnan inf ninf pinf norm nnorm pnorm sub nsub psub zero nzero pzero";
-    let words = || arguments.unwrap_or("").split([',', ':', ' ', '\t', '\r', '\n']).filter(|word| !word.is_empty());
-    let are_among =
-        |known: &str| words().next().is_some() && words().all(|word| known.split(' ').any(|other| other == word));
-    let is_count = || arguments.and_then(|text| text.trim().parse::<u64>().ok()).is_some_and(|count| count > 0);
+    let text = arguments.unwrap_or("").trim();
+    let is_among = |word: &str, known: &str| known.split(' ').any(|other| other == word.trim());
+    // Each entry is `value` or `place: value`.
+    let has_entries = |places: &str, values: &str| {
+        text.split(',').all(|entry| match entry.split_once(':') {
+            Some((place, value)) => is_among(place, places) && is_among(value, values),
+            None => is_among(entry, values),
+        })
+    };
+    let is_count = || text.parse::<u64>().is_ok_and(|count| count > 0);
     match name {
-        "memory" => are_among(EFFECTS),
-        "captures" => are_among(CAPTURES),
-        "nofpclass" => is_count() || are_among(CLASSES),
+        "memory" => has_entries("argmem inaccessiblemem errnomem target_mem0 target_mem1", "none read write readwrite"),
+        "captures" => has_entries("ret", "none address address_is_null provenance read_provenance"),
+        "nofpclass" => is_count() || text.split_whitespace().all(|class| is_among(class, CLASSES)) && !text.is_empty(),
         "dereferenceable" | "dereferenceable_or_null" | "alignstack" => is_count(),
-        "range" => {
-            let width = words().next().and_then(|word| word.strip_prefix('i')?.parse().ok());
-            let is_number = |word: &str| word.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-            matches!(ty, Ty::Value(ty) if Some(ty.element_bits()) == width)
-                && words().count() == 3
-                && words().skip(1).all(is_number)
-        }
+        "range" => is_range(text, ty).unwrap_or(false),
         "initializes" | "elementtype" | "allockind" | "allocsize" | "vscale_range" => arguments.is_some(),
         "sret" | "uwtable" | "comdat" => true,
         _ => arguments.is_none(),
     }
+}
+
+/// Such as `i32 0, 64`.
+fn is_range(text: &str, ty: Ty) -> Option<bool> {
+    let (width, bounds) = text.strip_prefix('i')?.split_once(char::is_whitespace)?;
+    let (low, high) = bounds.split_once(',')?;
+    let is_number = |word: &str| word.trim().trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+    Some(matches!(ty, Ty::Value(ty) if width.parse() == Ok(ty.element_bits())) && is_number(low) && is_number(high))
 }
 
 impl Reader<'_> {

@@ -1,3 +1,5 @@
+//! What calls of intrinsics become.
+
 use crate::check;
 use expect_test::expect;
 

@@ -1,3 +1,5 @@
+//! What instructions, constants and old forms of the IR become.
+
 use crate::check;
 use expect_test::expect;
 use ranchero_frontend::read_functions;

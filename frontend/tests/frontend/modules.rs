@@ -1,3 +1,5 @@
+//! What is known of a module before any body is parsed.
+
 use expect_test::{Expect, expect};
 use ranchero_frontend::Source;
 use ranchero_ir::{Initializer, Module};

@@ -1,3 +1,5 @@
+//! Invalid text, with the message and the place of each refusal.
+
 use crate::lowered;
 use expect_test::{Expect, expect};
 
@@ -237,6 +239,7 @@ fn attribute_words() {
         define void @f() { call void @f() nounwnd ret void }
         define void @f() { call void asm sideefect "", ""() ret void }
         @g = global i8 0, align 2097152
+        attributes #0 = { memory(argmem read) }
         attributes #0 = { memory(reed) }
         attributes #0 = { "denormal-fp-math"="preserve_sign" }"#,
         expect![[r#"
@@ -254,6 +257,7 @@ fn attribute_words() {
             at `nounwnd ret`: `nounwnd` is no attribute or calling convention
             at `sideefect ""`: expected `sideeffect`, or the text of the assembly
             at `@g = global`: a symbol may be aligned to at most 1048576 bytes
+            at `memory(argme`: these are not the arguments that `memory` takes here
             at `memory(reed)`: these are not the arguments that `memory` takes here
             at `"preserve_si`: expected one of ieee, preserve-sign, positive-zero, dynamic
         "#]],

@@ -1,3 +1,5 @@
+//! Text that is saved oddly, damaged, deep or huge.
+
 use crate::lowered;
 use ranchero_frontend::Source;
 

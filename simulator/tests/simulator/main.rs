@@ -1,3 +1,5 @@
+//! Small programs in assembly, with what the simulator makes of them.
+
 mod harness;
 mod images;
 mod launch_files;

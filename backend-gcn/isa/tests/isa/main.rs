@@ -1,3 +1,5 @@
+//! Tests of the opcode table and of all that reads it.
+
 mod assembly;
 mod hazards;
 mod processors;
