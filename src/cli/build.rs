@@ -1,6 +1,7 @@
 //! `ranchero build`, and `ranchero cache`.
 
 use super::code_options::CodeOptions;
+use super::environment::Threads;
 use super::terminal::{print, print_error_text, report};
 use super::{kernel_table, watch};
 use clap::{Args, ValueEnum};
@@ -54,9 +55,8 @@ pub struct Build {
     /// Print each kernel's needs, with the change since the last build
     #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "table")]
     report: Option<ReportFormat>,
-    /// How many threads to use; by default one for each core
-    #[arg(long, short, value_name = "N", default_value_t = 0, hide_default_value = true)]
-    jobs: usize,
+    #[command(flatten)]
+    threads: Threads,
     #[command(flatten)]
     code: CodeOptions,
 }
@@ -64,7 +64,7 @@ pub struct Build {
 impl Build {
     pub fn run(self) -> Result<(), Diagnostics> {
         // The process ends with the builder, which frees it all at once.
-        let builder = Box::leak(Box::new(Builder::with_jobs(self.jobs)));
+        let builder = Box::leak(Box::new(Builder::with_jobs(self.threads.jobs)));
         (builder.is_long_lived, builder.explains, builder.reports_kernels) =
             (self.watch, self.explain, self.report.is_some());
         if !self.watch {

@@ -1,6 +1,6 @@
 //! The options that decide the code, which every command that compiles has in common.
 
-use super::terminal::cache_folder;
+use super::environment::cache_folder;
 use clap::{Args, ValueEnum};
 use ranchero::{Diagnostic, Options, RuleTrust, files};
 use std::path::PathBuf;

@@ -1,6 +1,7 @@
 //! `ranchero compile`: one module in, one file out, in llc's place.
 
 use super::code_options::CodeOptions;
+use super::environment::Threads;
 use super::terminal::{print, print_error_text};
 use clap::{Args, ValueEnum};
 use ranchero::{Compiler, Diagnostic, Diagnostics, Inspection, Options, OutputKind, files};
@@ -38,9 +39,8 @@ pub struct Compile {
     mcpu: Option<String>,
     #[arg(long, value_name = "TYPE", default_value = "asm")]
     filetype: FileType,
-    /// How many threads to use; by default one for each core
-    #[arg(long, short, value_name = "N", default_value_t = 0, hide_default_value = true)]
-    jobs: usize,
+    #[command(flatten)]
+    threads: Threads,
     #[command(flatten)]
     code: CodeOptions,
     /// Print each function after this pass, to standard error
@@ -137,7 +137,7 @@ impl Compile {
             }
         };
         // The process is about to end, which frees it all at once.
-        let compiler = Box::leak(Box::new(Compiler::with_jobs(self.jobs)));
+        let compiler = Box::leak(Box::new(Compiler::with_jobs(self.threads.jobs)));
         let output =
             compiler.compile(&name, text, &options).inspect_err(|_| print_error_text(compiler.dumps_of_failure()))?;
         print_error_text(&output.dumps);

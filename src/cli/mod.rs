@@ -4,6 +4,7 @@ mod bisect;
 mod build;
 mod code_options;
 mod compile;
+mod environment;
 mod explain;
 mod kernel_table;
 mod llc_spelling;

@@ -1,8 +1,9 @@
 //! `ranchero rules`: lists the rules, and shows what they do to a library.
 
 use super::code_options::CodeOptions;
+use super::environment::{Threads, cache_folder};
 use super::rules_check::Check;
-use super::terminal::{cache_folder, diff, print};
+use super::terminal::{diff, print};
 use clap::{Args, Subcommand};
 use ranchero::authoring::{self, FunctionCode, Impact};
 use ranchero::{Diagnostic, Diagnostics, KernelReport, Options, files};
@@ -56,9 +57,8 @@ pub struct Library {
     /// The processor or target ID, in place of the functions' own
     #[arg(long, value_name = "CPU")]
     mcpu: Option<String>,
-    /// How many threads to use; by default one for each core
-    #[arg(long, short, value_name = "N", default_value_t = 0, hide_default_value = true)]
-    jobs: usize,
+    #[command(flatten)]
+    threads: Threads,
     #[command(flatten)]
     code: CodeOptions,
 }
@@ -108,7 +108,7 @@ impl Rules {
                         &inputs,
                         &options,
                         cache.as_deref(),
-                        library.jobs,
+                        library.threads.jobs,
                     )?,
                     diff,
                 )
@@ -121,7 +121,7 @@ impl Rules {
 
 fn stats_text(library: &Library) -> Result<String, Diagnostic> {
     let (inputs, options) = library.open()?;
-    let mut stats: Vec<_> = authoring::rule_stats(&inputs, &options, library.jobs)?.into_iter().collect();
+    let mut stats: Vec<_> = authoring::rule_stats(&inputs, &options, library.threads.jobs)?.into_iter().collect();
     stats.sort_by_key(|(_, own)| std::cmp::Reverse(own.fired));
     let mut text = format!("{:>9} {:>9} {:>9}  rule\n", "fired", "tried", "ms");
     for (name, own) in stats.iter().filter(|(_, own)| own.fired + own.tried > 0) {

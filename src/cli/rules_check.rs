@@ -1,6 +1,7 @@
 //! `ranchero rules check`: tests, proves and mutates rules.
 
-use super::terminal::{cache_folder, print, report};
+use super::environment::{Threads, cache_folder};
+use super::terminal::{print, report};
 use clap::Args;
 use ranchero::authoring::{CheckedRule, Checker, Solver, Standing, check_rules, mutate_rules};
 use ranchero::{Diagnostic, Diagnostics, Options, files};
@@ -33,9 +34,8 @@ pub struct Check {
     /// Fail unless these percentages of the integer rules and of all pure rules are proved
     #[arg(long, value_name = "INTEGER,ALL", value_delimiter = ',', num_args = 1)]
     require: Vec<f64>,
-    /// How many threads and solvers to use; by default one for each core
-    #[arg(long, short, value_name = "N", default_value_t = 0, hide_default_value = true)]
-    jobs: usize,
+    #[command(flatten)]
+    threads: Threads,
 }
 
 fn name(standing: Standing) -> &'static str {
@@ -68,7 +68,7 @@ impl Check {
             solver.as_ref().filter(|_| self.audit).map_or_else(|| Checker::new(solver.as_ref()), Checker::auditing);
         let result = match self.mutate {
             true => self.mutate(&options, &checker),
-            false => check_rules(&options, &self.mcpu, &checker, self.jobs)
+            false => check_rules(&options, &self.mcpu, &checker, self.threads.jobs)
                 .map_err(Into::into)
                 .and_then(|rules| self.summarize(rules, started)),
         };
@@ -128,7 +128,7 @@ impl Check {
 
     fn mutate(&self, options: &Options, checker: &Checker) -> Result<(), Diagnostics> {
         let (mut text, mut refuted, mut total) = (String::new(), 0, 0);
-        for (mutation, mutants) in mutate_rules(options, &self.mcpu, checker, self.jobs)? {
+        for (mutation, mutants) in mutate_rules(options, &self.mcpu, checker, self.threads.jobs)? {
             let count = mutants.refuted + mutants.survivors.values().map(Vec::len).sum::<usize>();
             _ = writeln!(text, "{mutation}: {} of {count} refuted", mutants.refuted);
             for (reason, rules) in &mutants.survivors {

@@ -1,8 +1,8 @@
 //! Standard output and error. A closed pipe is an error like any other, and colour is only for terminals.
 
+use anstream::{AutoStream, ColorChoice, stream::RawStream};
 use ranchero::{Diagnostic, Diagnostics};
-use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::io::{self, Write};
 
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), Diagnostic> {
     let mut out = io::stdout().lock();
@@ -15,20 +15,8 @@ pub fn print_error_text(text: &str) {
     _ = io::stderr().write_all(text.as_bytes());
 }
 
-fn setting(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
-
-/// Where verdicts on rules, proofs and the code that `rules impact` compares with are kept.
-pub fn cache_folder() -> Option<PathBuf> {
-    let usual = || {
-        setting("XDG_CACHE_HOME").or_else(|| setting("LOCALAPPDATA")).or_else(|| Some(setting("HOME")?.join(".cache")))
-    };
-    setting("RANCHERO_CACHE").or_else(|| Some(usual()?.join("ranchero")))
-}
-
-fn takes_colour(stream: impl IsTerminal) -> bool {
-    (stream.is_terminal() || setting("CLICOLOR_FORCE").is_some()) && setting("NO_COLOR").is_none()
+fn takes_colour(stream: impl RawStream) -> bool {
+    AutoStream::choice(&stream) != ColorChoice::Never
 }
 
 /// A unified diff of two named texts, coloured if it is for a standard output that takes colour.
