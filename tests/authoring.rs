@@ -2,6 +2,8 @@
 
 use expect_test::{expect, expect_file};
 use ranchero::{Golden, Options, files};
+use ranchero::authoring::{UnseenRule, unseen_rules};
+use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 use tempfile::{TempDir, tempdir};
@@ -35,13 +37,46 @@ fn with_rules(rules: &str, arguments: &str) -> (bool, String) {
     run(folder(&[("k.ll", KERNEL), ("my.rules", rules)]).path(), arguments)
 }
 
+fn goldens() -> Vec<Golden> {
+    let paths = files::modules_in(&[Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/goldens")]).unwrap();
+    paths.iter().flat_map(|path| Golden::read(path, &Options::default()).unwrap()).collect()
+}
+
 #[test]
 fn the_goldens_hold() {
-    for path in files::modules_in(&[Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/goldens")]).unwrap() {
-        for golden in Golden::read(&path, &Options::default()).unwrap() {
-            expect_file![golden.expectation()].assert_eq(&golden.run().unwrap_or_else(|errors| panic!("{errors}")));
-        }
+    let goldens = goldens();
+    for (golden, (result, _)) in goldens.iter().zip(Golden::run_all(&goldens, 0)) {
+        let text = result.unwrap_or_else(|errors| panic!("{}: {errors}", golden.name()));
+        expect_file![golden.expectation()].assert_eq(&text);
     }
+}
+
+/// Most rules fire in a probe, or in a function that is built from their own patterns. Any other needs a golden.
+/// None may get `rules check`'s warning that it never matches or wins: either the rule or the warning is wrong.
+#[test]
+fn each_built_in_rule_fires() {
+    let families = [
+        ("amdgcn", &["gfx900", "gfx600", "gfx810", "gfx906"][..]),
+        ("r600", &["cypress", "cayman", "rv670", "redwood"][..]),
+    ];
+    let goldens = goldens();
+    let [gcn, r600] = families.map(|(family, processors)| {
+        let own = goldens.iter().filter(|golden| ranchero::processors().contains(&(&*golden.processor, family)));
+        let in_goldens: HashSet<String> = own.flat_map(|golden| golden.fired_rules().unwrap()).collect();
+        let mut unseen = unseen_rules(processors, 0).unwrap_or_else(|error| panic!("{error}"));
+        unseen.retain(|rule| rule.warning.is_some() || !in_goldens.contains(&rule.name));
+        unseen
+    });
+    // One family is enough for a rule that both have.
+    let is_idle = |rule: &&UnseenRule| {
+        !rule.place.file.starts_with("generic/")
+            || [&gcn, &r600].iter().all(|rules| rules.iter().any(|other| other.name == rule.name))
+    };
+    let describe = |UnseenRule { name, place, warning }: &UnseenRule| {
+        format!("{}:{}: `{name}` {}\n", place.file, place.line, warning.as_deref().unwrap_or("fires in no test"))
+    };
+    let idle: String = gcn.iter().chain(&r600).filter(is_idle).map(describe).collect();
+    assert!(idle.is_empty(), "delete these rules, or give each a function in tests/goldens/rules:\n{idle}");
 }
 
 /// A block that begins with a file's name is that file. In a command's output, `...` stands for any text.
@@ -215,7 +250,7 @@ fn a_failed_launch_is_never_blessed() {
     assert!(fs::read_to_string(path.join("out.xml")).unwrap().contains("a&amp;b@gfx900\" time"));
     fs::write(path.join("a&b.launch.json"), launch(5)).unwrap();
     assert!(run(path, "test . --bless").0);
-    fs::write(&expected, fs::read_to_string(&expected).unwrap().replace('\n', "\r\n")).unwrap();
+    fs::write(&expected, fs::read_to_string(&expected).unwrap().replace('\n', " \r\n\r\n")).unwrap();
     assert_eq!(run(path, "test . --filter gfx9"), (true, "1 passed, 0 blessed, 0 failed\n".to_owned()));
     assert!(!run(path, "test . --filter nothing").0);
 }
@@ -263,4 +298,14 @@ fn bisect_names_the_application_that_changes_a_result() {
         it does so in its application 2, in `k`, at k.ll:7
     "#]]
     .assert_eq(&[one, &several, stand_in].map(report).concat());
+}
+
+#[test]
+fn users_files_outlive_changes_to_the_built_in_rules() {
+    let listed = |name: &str| with_rules("", &format!("rules list {name}")).1.contains(&format!(" {name}: "));
+    assert!(!listed("freeze_undef") && listed("low_half_of_product"));
+    let rules = "phase simplify; low_half_of_product: (xor.i32 a a) = 0;";
+    let (is_ok, printed) = with_rules(rules, "compile k.ll -mcpu=gfx900 --rules my.rules --disable-rule freeze_undef");
+    assert!(is_ok, "{printed}");
+    assert!(!with_rules(rules, "compile k.ll -mcpu=gfx900 --disable-rule freeze_undefined").0);
 }

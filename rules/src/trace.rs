@@ -19,7 +19,8 @@ pub struct Trace {
     pub firings: Vec<(u32, Location)>,
     /// The machine instructions that each rule made.
     pub products: Vec<(u32, Value)>,
-    /// By rule: how often it was tried, and for how long, without the rules that ran on its results.
+    /// By rule: how often it was tried, and for how long, without the rules that ran on its results. Reading the clock
+    /// is slow, so they are timed only if this starts with a row for each.
     pub effort: Vec<(u32, Duration)>,
     /// Once set, it gets each bucket that was looked at, with the [`op_bit`](crate::rule::op_bit)s of the operands there.
     pub shapes: Option<FxHashSet<(BucketId, u64)>>,
@@ -79,14 +80,16 @@ impl Graph<'_, '_> {
     #[cold]
     pub(crate) fn run_traced(&mut self, rule: &Rule, root: Id, base: usize, preempted_by: Option<u32>) -> bool {
         let outer = self.session.record.trace.as_mut().map(|trace| std::mem::take(&mut trace.nested));
-        let (started, mut steps) = (Instant::now(), 0);
+        let is_timed = self.session.record.trace.as_ref().is_some_and(|trace| !trace.effort.is_empty());
+        let (started, mut steps) = (is_timed.then(Instant::now), 0);
         let mut applies = self.run_steps(rule, root, base, |held| steps = steps.max(held));
-        let (time, location, phase) = (started.elapsed(), self.session.location, self.phase());
+        let (time, location, phase) = (started.map(|it| it.elapsed()), self.session.location, self.phase());
         if let Some(trace) = &mut self.session.record.trace {
-            trace.effort.resize(self.session.library.rules().len(), Default::default());
+            if let Some(time) = time {
             let (count, total) = &mut trace.effort[rule.source as usize];
             (*count, *total) = (*count + 1, *total + time.saturating_sub(trace.nested));
             trace.nested = outer.unwrap_or_default() + time;
+            }
             applies = applies && trace.gate.admits(rule.source, location);
             if trace.watched.contains(&rule.source) {
                 let (variant, rule) = (rule.variant, rule.source);

@@ -1,6 +1,7 @@
 //! Checks a user's rules when they are first loaded, so that a wrong one cannot reach any code.
 
-use super::check::{Standing, Subject};
+use super::check::Standing;
+use super::subject::{Subject, names_helper};
 use super::{diagnose, options_for};
 use crate::backend::Backend;
 use crate::hash::{Key, key_of};
@@ -38,6 +39,12 @@ impl Verdicts {
     }
 }
 
+/// Whether a built-in rule had this name in the first release, or was released later and has been deleted. Users' files
+/// outlive the built-in rules: they may disable any of these, and their own rules may have any other name.
+pub fn is_released_name(name: &str) -> bool {
+    include_str!("released_names.txt").split_whitespace().any(|other| other == name)
+}
+
 /// Refuses a second rule of one name, since `--disable-rule` and `explain` could not tell them apart.
 pub(super) fn check_names(library: &Library, user_files: usize) -> Result<(), Diagnostic> {
     let place = |rule: u32| {
@@ -48,6 +55,9 @@ pub(super) fn check_names(library: &Library, user_files: usize) -> Result<(), Di
     for rule in (0..count).take_while(|&rule| library.rules()[rule as usize].file < user_files) {
         let Some(other) = (rule + 1..count).find(|&other| library.name(other) == library.name(rule)) else { continue };
         let is_built_in = library.rules()[other as usize].file >= user_files;
+        if is_built_in && !is_released_name(library.name(rule)) {
+            continue;
+        }
         let (at, first) = if is_built_in { (place(rule), place(other)) } else { (place(other), place(rule)) };
         let error = Diagnostic {
             place: Some(at),
@@ -91,21 +101,17 @@ pub fn admit(backend: &dyn Backend, options: &Options, library: &Library) -> Res
     }
     check_names(library, files.len())?;
     // A rule that has to do with a helper is right or wrong together with the others that do.
-    let has_helper =
-        |source: u32| library.scope().helpers.iter().any(|helper| library.body(source).contains(helper.as_str()));
     let key = |source: u32| {
         key_of(&(
             &setting,
             library.rules()[source as usize].phase,
             library.body(source),
-            has_helper(source).then_some(whole),
+            names_helper(library, source).then_some(whole),
         ))
     };
-    let subject = Subject {
-        options: options_for(&backend.processor(), options),
-        library: backend.rules(files, &options.disabled_rules).map_err(diagnose)?,
-        wanted: own.iter().copied().filter(|&source| !verdicts.has(key(source))).collect(),
-    };
+    let rules = backend.rules(files, &options.disabled_rules).map_err(diagnose)?;
+    let mut subject = Subject::new(options_for(&backend.processor(), options), rules);
+    subject.wanted.retain(|&source| !verdicts.has(key(source)));
     for rule in subject.check(&Checker::new(None), &crate::Compiler::with_jobs(1).workers(), &mut Default::default())? {
         let error = rule.error.or_else(|| {
             let message = format!(

@@ -43,8 +43,8 @@ fn inherit(old: &[Line], origins: &[Option<usize>], new: &[Line]) -> Vec<Option<
     by_order.map(|(line, paired)| origins[same.get(&*line.text).copied().flatten().or(paired)?]).collect()
 }
 
-fn write_line(out: &mut String, text: &str, origin: Option<usize>, is_changed: bool, title: &str) {
-    let (text, change) = (encode_safe(text), if is_changed { " changed" } else { "" });
+fn write_line(out: &mut String, text: &str, origin: Option<usize>, change: &str, title: &str) {
+    let text = encode_safe(text);
     _ = match origin {
         Some(line) => writeln!(
             out,
@@ -63,7 +63,7 @@ impl Explanation {
         let (mut columns, mut buttons, mut lights) =
             ("<details open><summary>input</summary><div>\n".to_owned(), String::new(), String::new());
         for (line, text) in self.input() {
-            write_line(&mut columns, &format!("{:4} {text}", line + 1), Some(line), false, &title(Some(line)));
+            write_line(&mut columns, &format!("{:4} {text}", line + 1), Some(line), "", &title(Some(line)));
             _ = write!(buttons, r#"<input type="radio" name="line" id="r{line}">"#);
             _ = write!(lights, "#r{line}:checked~main .l{line},");
         }
@@ -91,19 +91,28 @@ impl Explanation {
                 if is_open { " open" } else { "" },
                 stage.pass
             );
+            let mut previous = None;
             for ((line, &origin), kept) in stage.lines.iter().zip(&origins).zip(pair(&before, &after)) {
-                write_line(&mut columns, &line.text, origin, kept.is_none() && !old.is_empty(), &title(origin));
+                let change = match (std::mem::replace(&mut previous, kept), kept) {
+                    (_, None) if !old.is_empty() => " changed",
+                    (Some(previous), Some(own)) if own > previous + 1 => " cut",
+                    _ => "",
+                };
+                write_line(&mut columns, &line.text, origin, change, &title(origin));
             }
             (old, old_origins) = (&stage.lines, origins);
         }
         let heading = encode_safe(&format!("{} on {}", self.function, self.processor)).into_owned();
         format!(
             "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><title>{heading}</title>\n\
-             <style>\n{STYLE}{lights}.traced {{ background: var(--traced); }}\n</style></head><body>\n<h1>{heading}</h1>\n\
+             <style>\n{STYLE}{lights}.traced {{ background: var(--traced); animation: seek 0.3s; }}\n</style></head><body>\n<h1>{heading}</h1>\n\
              <p>Click a line to trace it through the passes, or a pass to open it. Hover to see a line's rules. \
-             <span class=\"changed\">Marked lines</span> are new in their pass. Passes that changed nothing: {}.</p>\n\
+             <span class=\"changed\">Marked lines</span> are new in their pass, and \
+             <span class=\"cut\">a stroke</span> shows where lines went. \
+             <abbr title=\"{}\">{} passes</abbr> left the text as it was.</p>\n\
              {buttons}\n<main>{columns}</div></details></main></body></html>\n",
-            idle.join(", ")
+            idle.join(", "),
+            idle.len()
         )
     }
 }

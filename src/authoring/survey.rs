@@ -30,7 +30,9 @@ pub fn rule_stats(inputs: &[PathBuf], options: &Options, jobs: usize) -> Result<
         let loaded = bench.load(&path.to_string_lossy(), files::read_text(path)?.into())?;
         let library = bench.library(&*loaded.backend)?;
         let mut uses = vec![RuleUse::default(); library.rules().len()];
-        for Run { trace, .. } in bench.run_all(&loaded, Trace::default())? {
+        let mut timed = Trace::default();
+        timed.effort.resize(uses.len(), Default::default());
+        for Run { trace, .. } in bench.run_all(&loaded, timed)? {
             trace.firings.iter().for_each(|&(rule, _)| uses[rule as usize].fired += 1);
             for (own, &(tried, time)) in uses.iter_mut().zip(&trace.effort) {
                 (own.tried, own.time) = (own.tried + u64::from(tried), own.time + time);

@@ -97,19 +97,22 @@ impl Test {
             golden.expectation(),
             self.bless || std::env::var_os("UPDATE_EXPECT").is_some_and(|it| !it.is_empty() && it != "0"),
         );
-        let tidy = |text: String| {
-            text.trim_start_matches('\u{feff}').lines().map(|line| format!("{line}\n")).collect::<String>()
-        };
         match files::read_text(&path).map(tidy) {
-            Ok(expected) if expected == actual => Outcome::Passed,
+            Ok(expected) if expected == tidy(actual.clone()) => Outcome::Passed,
             _ if blesses => match files::write_atomically(&path, actual.as_bytes()) {
                 Ok(_) => Outcome::Blessed,
                 Err(error) => Outcome::Failed(format!("{}\n", Diagnostic::io("write", &path, error))),
             },
-            Ok(expected) => Outcome::Differs(expected, actual),
+            Ok(expected) => Outcome::Differs(expected, tidy(actual)),
             Err(error) => Outcome::Failed(format!("{}\n", error.with_note("`--bless` writes it"))),
         }
     }
+}
+
+/// Without what editors add unseen: a byte-order mark, carriage returns, spaces at the ends of lines, empty lines.
+fn tidy(text: String) -> String {
+    let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim_end);
+    lines.filter(|line| !line.is_empty()).map(|line| format!("{line}\n")).collect()
 }
 
 fn junit(results: &[(String, Outcome, Duration)], failed: usize) -> String {

@@ -1,6 +1,6 @@
 //! A processor's rules with the user's, and the means to tell whose code an edit to them can change.
 
-use crate::authoring::{admit, diagnose};
+use crate::authoring::{admit, diagnose, is_released_name};
 use crate::backend::Backend;
 use crate::hash::{Key, key_from, key_of};
 use crate::{Diagnostic, Options};
@@ -26,7 +26,7 @@ impl RuleSet {
         if !disabled_rules.is_empty() {
             let all = backend.rules(rule_files, &[]).map_err(diagnose)?;
             let exists = |name: &&String| (0..all.rules().len() as u32).any(|rule| all.name(rule) == *name);
-            if let Some(name) = disabled_rules.iter().find(|name| !exists(name)) {
+            if let Some(name) = disabled_rules.iter().find(|name| !exists(name) && !is_released_name(name)) {
                 let near =
                     ranchero_rule_check::text::closest(name, (0..all.rules().len() as u32).map(|rule| all.name(rule)));
                 let notes = near.map(|other| format!("did you mean `{other}`?")).into_iter().collect();

@@ -58,7 +58,7 @@ impl Golden {
             let note = "begin it with a comment such as `; processors: gfx803 gfx900`";
             return Err(Diagnostic::new(format!("{} names no processor", path.display())).with_note(note));
         }
-        let has_triple = text.lines().any(|line| line.starts_with("target triple"));
+        let has_triple = text.lines().any(|line| line.trim_start_matches('\u{feff}').trim_start().starts_with("target triple"));
         let golden = |processor: String| {
             let usual = crate::authoring::options_for(&processor, &options);
             let options =
@@ -102,6 +102,13 @@ impl Golden {
             )
         };
         Ok(if is_assembly { function_bodies(&shown).into_iter().map(show).collect() } else { shown })
+    }
+
+    /// The name of each rule whose result is taken in compiling it, as far as its stage.
+    pub fn fired_rules(&self) -> Result<Vec<String>, Diagnostics> {
+        let mut options = self.options.clone();
+        options.inspection.trace_rules = true;
+        Ok(Compiler::with_jobs(1).compile(&self.input.to_string_lossy(), &*self.text, &options)?.fired_rules)
     }
 
     /// Runs the tests side by side, and gives the results in order.

@@ -30,26 +30,6 @@ pub fn assembly(ir: &str, options: &Options) -> String {
     String::from_utf8(compile(ir, &Options { output: OutputKind::Assembly, ..options.clone() }).bytes).unwrap()
 }
 
-/// Compares the labels and instructions, without directives, comments and metadata.
-#[track_caller]
-pub fn check_code(processor: &str, ir: &str, expected: Expect) {
-    let text = assembly(ir, &options(processor));
-    let is_code = |line: &&str| {
-        let is_directive = line.trim_start().starts_with(['.', ';']) && !line.starts_with(".LBB");
-        !is_directive && !line.is_empty() && !line.starts_with("\t\t")
-    };
-    let lines = text.lines().take_while(|line| !line.contains(".note.GNU-stack")).filter(is_code);
-    expected.assert_eq(&lines.map(|line| line.replace('\t', "  ") + "\n").collect::<String>());
-}
-
-/// Compares the function as it is after a pass.
-#[track_caller]
-pub fn check_after(pass: &str, processor: &str, ir: &str, expected: Expect) {
-    let mut options = options(processor);
-    options.inspection.stop_after = Some(pass.to_owned());
-    expected.assert_eq(&assembly(ir, &options));
-}
-
 #[track_caller]
 pub fn check_error(processor: &str, ir: &str, expected: Expect) {
     let errors = Compiler::with_jobs(1).compile("test.ll", ir, &options(processor)).expect_err("the input is refused");

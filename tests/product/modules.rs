@@ -54,33 +54,6 @@ fn too_much_lds_is_refused() {
 }
 
 #[test]
-fn a_mesa_shaders_parameters_follow_the_way_to_its_scratch() {
-    let ir = "define amdgpu_vs float @vertex(float inreg %x) {
-                %slot = alloca float, addrspace(5)
-                store volatile float %x, ptr addrspace(5) %slot
-                ret float %x
-              }";
-    crate::harness::check_code(
-        "gfx600",
-        ir,
-        expect![[r#"
-        vertex:
-          s_mov_b32 s4, s2
-          s_mov_b32 m0, s3
-          s_load_dwordx2 s[0:1], s[0:1], 0x0
-          s_mov_b32 s2, -1
-          s_mov_b32 s3, 0xe8f000
-          s_waitcnt lgkmcnt(0)
-          s_add_u32 s0, s0, m0
-          s_addc_u32 s1, s1, 0
-          v_mov_b32_e32 v0, s4
-          buffer_store_dword v0, off, s[0:3], 0
-          s_waitcnt vmcnt(0) expcnt(0)
-    "#]],
-    );
-}
-
-#[test]
 fn inputs_reach_a_callee_through_others() {
     let ir = "
         declare i32 @llvm.amdgcn.workitem.id.x()

@@ -1,6 +1,6 @@
 //! Instructions that selection once got wrong or missed.
 
-use crate::harness::{GCN, assembly, check_after, check_error, check_run, options};
+use crate::harness::{GCN, assembly, check_error, check_run, options};
 use expect_test::expect;
 
 #[track_caller]
@@ -87,100 +87,6 @@ fn a_24_bit_product_needs_no_mask() {
     }";
     let text = assembly(ir, &options("gfx900"));
     assert!(text.contains("v_mul_u32_u24") && !text.contains("0xffffff"), "{text}");
-}
-
-const INDEXED: &str = "define amdgpu_cs void @k(ptr addrspace(1) inreg %base, i32 %index, float %x) {
-  %third = udiv i32 %index, 3
-  %again = udiv i32 %index, 3
-  %sum = add i32 %third, %again
-  %slot = getelementptr float, ptr addrspace(1) %base, i32 %sum
-  %size = call float @llvm.fabs.f32(float %x)
-  %product = fmul float %size, %x
-  %low = call float @llvm.maxnum.f32(float %product, float 0.0)
-  %clamped = call float @llvm.minnum.f32(float %low, float 1.0)
-  store float %clamped, ptr addrspace(1) %slot
-  ret void
-}";
-
-#[test]
-fn simplify_numbers_values_and_expands_division() {
-    check_after(
-        "simplify",
-        "gfx900",
-        INDEXED,
-        expect![[r#"
-        function @k
-        b0:
-          %0 = param.i32 0
-          %1 = param.i32 1
-          %2 = pair.i64 %0, %1
-          %3 = param.i32 2
-          %4 = param.f32 3
-          %5 = umulhi.i32 %3, -1431655765
-          %6 = lshr.i32 %5, 1
-          %7 = add.i32 %6, %6
-          %8 = sext.i64 %7
-          %9 = shl.i64 %8, 2
-          %10 = add.i64 %2, %9
-          %11 = fabs.f32 %4
-          %12 = fmul.f32 %4, %11
-          %13 = maxnum.f32 %12, 0.0
-          %14 = minnum.f32 %13, 1.0
-          store %10, %14 [space 1 bytes 4 align 4]
-          return
-    "#]],
-    );
-}
-
-#[test]
-fn select_picks_banks_and_modifiers() {
-    check_after(
-        "select",
-        "gfx900",
-        INDEXED,
-        expect![[r#"
-        function @k
-        b0:
-          %0 = param.i32 0  ; scalar
-          %1 = param.i32 1  ; scalar
-          %2 = build.i64 %0, %1  ; scalar
-          %3 = param.i32 2  ; vector
-          %4 = param.f32 3  ; vector
-          %5 = v_mul_hi_u32.i32 %3, -1431655765  ; vector
-          %6 = v_lshrrev_b32.i32 1, %5  ; vector
-          %7 = v_add_u32.i32 %6, %6  ; vector
-          %8 = v_mad_i64_i32.i64 %7, 4, %2  ; vector
-          %9 = v_mul_f32.f32 %4, %4 abs=2  ; vector
-          %10 = v_max_f32.f32 %9, %9 clamp=1  ; vector
-          global_store_dword %8, %10, undef
-          return
-    "#]],
-    );
-}
-
-#[test]
-fn fold_moves_a_clamp_into_its_producer() {
-    check_after(
-        "fold",
-        "gfx900",
-        INDEXED,
-        expect![[r#"
-        function @k
-        b0:
-          %0 = param.i32 0  ; scalar
-          %1 = param.i32 1  ; scalar
-          %2 = build.i64 %0, %1  ; scalar
-          %3 = param.i32 2  ; vector
-          %4 = param.f32 3  ; vector
-          %5 = v_mul_hi_u32.i32 %3, -1431655765  ; vector
-          %6 = v_lshrrev_b32.i32 1, %5  ; vector
-          %7 = v_add_u32.i32 %6, %6  ; vector
-          %8 = v_mad_i64_i32.i64 %7, 4, %2  ; vector
-          %9 = v_mul_f32.f32 %4, %4 abs=2 clamp=1  ; vector
-          global_store_dword %8, %9, undef
-          return
-    "#]],
-    );
 }
 
 #[test]

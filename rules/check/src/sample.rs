@@ -141,24 +141,26 @@ fn exhaust(evaluator: &mut Evaluator, bits: u32) -> Result<Tested, Tested> {
     Ok(if has_applied { Tested::Exhausted } else { Tested::NeverApplied(true) })
 }
 
-/// A few inputs that meet the conditions, each with as little known about it as will do.
+/// A few inputs that meet the conditions, each with as little known about it as will do. Every other one has
+/// as few flags as will do, too.
 pub fn examples(claim: &Claim) -> Vec<Values> {
     let mut evaluator = Evaluator::new(claim);
     let found = explore(&mut evaluator, 60).unwrap_or_default();
-    let example = |inputs: &Vec<u64>| {
+    let example = |(number, inputs): (usize, &Vec<u64>)| {
+        let is_spare = |role| role == Role::Knowledge || role == Role::Chance && number % 2 == 0;
         evaluator.inputs.iter().zip(inputs).for_each(|(input, &bits)| evaluator.values[input.0] = bits.into());
-        for (index, width, _) in evaluator.inputs.clone().into_iter().filter(|input| input.2 == Role::Knowledge) {
+        for (index, width, _) in evaluator.inputs.clone().into_iter().filter(|input| is_spare(input.2)) {
             for bit in 0..width {
                 let before = evaluator.values[index];
                 evaluator.values[index] &= !(1 << bit);
-                if !matches!(evaluator.run(), Ok(true)) {
+                if evaluator.values[index] != before && !matches!(evaluator.run(), Ok(true)) {
                     evaluator.values[index] = before;
                 }
             }
         }
         evaluator.all_values()
     };
-    found.iter().step_by(5).map(example).collect()
+    found.iter().step_by(4).enumerate().map(example).collect()
 }
 
 /// The inputs that met the conditions.

@@ -48,6 +48,9 @@ impl Machine<'_> {
             Opcode::V_MOVRELS_B32 => 0b0001,
             Opcode::V_MOVRELD_B32 => 0b1000,
             Opcode::V_MOVRELSD_B32 => 0b1001,
+            Opcode::V_QSAD_PK_U16_U8 | Opcode::V_MQSAD_PK_U16_U8 | Opcode::V_MQSAD_U32_U8 => {
+                return quad_differences(wave, &step.inst);
+            }
             opcode if opcode.has(Properties::INTERPOLATES) => return self.interpolate(wave, &step.inst),
             opcode if opcode.format() == Format::Vop3p => return dot_product(wave, &step.inst),
             _ => return Err(unsupported()),
@@ -245,5 +248,31 @@ fn dot_product(wave: &mut Wave, inst: &Inst) -> Result<(), Fault> {
         }
     });
     wave.write_lanes(result, &lanes, wave.exec());
+    Ok(())
+}
+
+/// Four sums of the differences between four reference bytes and a window that slides along eight.
+fn quad_differences(wave: &mut Wave, inst: &Inst) -> Result<(), Fault> {
+    let (result, is_masked) = (inst.results[0].ok_or_else(unsupported)?, inst.opcode != Opcode::V_QSAD_PK_U16_U8);
+    let width = if inst.opcode == Opcode::V_MQSAD_U32_U8 { 32 } else { 16 };
+    for pair in 0..width / 16 {
+        let addends = match inst.sources[2] {
+            Operand::Register(register) => Operand::Register(register.part(2 * pair, 2)),
+            other => other,
+        };
+        let lanes = std::array::from_fn(|lane| {
+            let [bytes, reference, addends] = [inst.sources[0], inst.sources[1], addends].map(|it| wave.read(it, lane));
+            let sum = |place: u32| {
+                let window = (bytes >> (8 * (2 * pair + place))).to_le_bytes();
+                let pairs = window.into_iter().zip((reference as u32).to_le_bytes()).filter(|it| !is_masked || it.1 != 0);
+                let total = pairs.map(|(a, b)| u64::from(a.abs_diff(b))).sum::<u64>()
+                    + (addends >> (width * place) & low_bits(width));
+                let total = if inst.has(Field::CLAMP) { total.min(low_bits(width)) } else { total & low_bits(width) };
+                total << (width * place)
+            };
+            (0..64 / width).map(sum).sum()
+        });
+        wave.write_lanes(result.part(2 * pair, 2), &lanes, wave.exec());
+    }
     Ok(())
 }

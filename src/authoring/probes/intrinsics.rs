@@ -1,4 +1,4 @@
-//! Probes of the GCN intrinsics: lanes, images, formats, exports and the like.
+//! Probes of the intrinsics: lanes, images, formats and the like.
 
 use super::{LANES, Probe, STRIDE, TYPES, number_at};
 
@@ -151,60 +151,61 @@ const ROWS: &[Row] = &[
          %r = load volatile i32, ptr addrspace(3) %slot",
         word,
     ),
+    (
+        "%z = zext i32 %offset to i64; %a = add i64 %address, %z; %h = zext i32 %hidden_zero to i64; %x64 = xor i64 %a, %h; \
+         %p = inttoptr i64 %x64 to ptr addrspace(1); %r = load i32, ptr addrspace(1) %p",
+        word,
+    ),
+    (
+        "%halves = bitcast i64 %address to <2 x i32>; %l = extractelement <2 x i32> %halves, i32 0; %s = add nuw i32 %l, 64; \
+         %v = insertelement <2 x i32> %halves, i32 %s, i32 0; %a = bitcast <2 x i32> %v to i64; \
+         %p = inttoptr i64 %a to ptr addrspace(4); %r = load i32, ptr addrspace(4) %p",
+        |_| word(1),
+    ),
+    (
+        "%w = zext i32 %own to i64; %q = call <4 x i32> $mqsad.u32.u8(i64 %w, i32 256, <4 x i32> <i32 0, i32 0, i32 70000, i32 0>); \
+         %r = extractelement <4 x i32> %q, i32 2",
+        |lane| (word(lane) >> 24).abs_diff(1) + 70000,
+    ),
 ];
 
-pub(super) fn kernels() -> impl Iterator<Item = Probe> {
-    ROWS.iter().map(|&(code, wanted)| {
-        let name = code.split('$').nth(1).and_then(|call| call.split('(').next()).unwrap_or_default();
-        let mut probe = Probe::new(name.to_owned());
+const R600_PRELUDE: &str = "%column = uitofp i32 %lane to float
+  %direction = insertelement <4 x float> <float 5.0, float 0.0, float -8.0, float 2.0>, float %column, i32 1";
+
+const R600_ROWS: &[Row] = &[
+    (
+        "%f = call float @llvm.r600.dot4(<4 x float> %direction, <4 x float> <float 1.0, float 10.0, float -2.0, float 100.0>); \
+         %r = fptoui float %f to i32",
+        |lane| 221 + 10 * lane as u64,
+    ),
+    // The coordinates on the face, twice the major axis, and the face's number, as digits.
+    (
+        "%c = call <4 x float> @llvm.r600.cube(<4 x float> %direction); \
+         %f = call float @llvm.r600.dot4(<4 x float> %c, <4 x float> <float -1.0, float -10.0, float -100.0, float 10000.0>); \
+         %r = fptoui float %f to i32",
+        |lane| 51650 + lane as u64,
+    ),
+];
+
+pub(super) fn kernels(is_r600: bool) -> impl Iterator<Item = Probe> {
+    let (prelude, rows) = if is_r600 { (R600_PRELUDE, R600_ROWS) } else { (PRELUDE, ROWS) };
+    rows.iter().map(move |&(code, wanted)| {
+        let code = expand(code);
+        let name = code.split("@llvm.").nth(1).and_then(|call| call.split('(').next());
+        let mut probe = Probe::new(name.unwrap_or("plain instructions").to_owned());
         probe.declarations = format!("@local = internal addrspace(3) global [{LANES} x i32] undef\n");
         let own = probe.operand("i32", 0, false);
-        probe.line(format!("%own = or i32 {own}, 0\n  {PRELUDE}"));
-        probe.line(expand(code));
+        probe.line(format!("%own = or i32 {own}, 0\n  {prelude}"));
+        probe.line(code);
         probe.expect(TYPES[4], "%r", |lane| wanted(lane).to_le_bytes().to_vec());
-        probe.has_image = true;
+        probe.has_image = !is_r600;
         probe
     })
 }
 
-fn expand(code: &str) -> String {
+pub(super) fn expand(code: &str) -> String {
     code.replace("; ", "\n  ")
         .replace(" $", " @llvm.amdgcn.")
         .replace("@llvm.amdgcn.0", "$0")
         .replace("@llvm.amdgcn.1", "$1")
-}
-
-/// A pixel shader at the barycentric place (0.5, 0.25) of an attribute that is 1 + 2i + 4j, and what it must export.
-const SHADERS: &[(&str, &[(&str, u32)])] = &[
-    (
-        "%a = call float $interp.p1(float %i, i32 0, i32 0, i32 %m); %b = call float $interp.p2(float %a, float %j, i32 0, i32 0, i32 %m); \
-         %c = call float $interp.mov(i32 1, i32 0, i32 0, i32 %m); \
-         call void $exp.f32(i32 0, i32 13, float %b, float %a, float %c, float undef, i1 true, i1 true)",
-        &[("mrt0.x", 0x4040_0000), ("mrt0.z", 0x4080_0000), ("mrt0.w", 0)],
-    ),
-    (
-        "%a = call float $interp.p1.f16(float %i, i32 0, i32 0, i1 false, i32 %m); \
-         %b = call half $interp.p2.f16(float %a, float %j, i32 0, i32 0, i1 false, i32 %m); \
-         %v = insertelement <2 x half> zeroinitializer, half %b, i32 0; \
-         call void $exp.compr.v2f16(i32 1, i32 3, <2 x half> %v, <2 x half> %v, i1 true, i1 true)",
-        &[("mrt1.xy", 0x4200)],
-    ),
-    (
-        "%v = call <2 x half> $cvt.pkrtz(float %i, float %j); \
-         call void $exp.compr.v2f16(i32 0, i32 12, <2 x half> zeroinitializer, <2 x half> %v, i1 true, i1 true)",
-        &[("mrt0.zw", 0x3400_3800)],
-    ),
-];
-
-pub fn shaders() -> impl Iterator<Item = super::Case> {
-    SHADERS.iter().map(|&(code, exports)| {
-        let header = "define amdgpu_ps void @k(i32 inreg %m, <2 x float> %ij) {
-  %i = extractelement <2 x float> %ij, i32 0
-  %j = extractelement <2 x float> %ij, i32 1";
-        let place = [[0.5; 64], [0.25; 64]].concat();
-        let shader = serde_json::json!({"vgprs": [{"buffer": "f32", "data": place}], "attributes": [[1.0, 2.0, 4.0]]});
-        let launch = serde_json::json!({"launches": [{"name": "shader", "kernel": "k", "shader": shader, "args": [{"value": "u32", "data": [0]}]}]});
-        let module = format!("{header}\n  {}\n  ret void\n}}\n", expand(code));
-        super::Case { name: format!("the export of {}", exports[0].0), module, launch: launch.to_string(), exports }
-    })
 }

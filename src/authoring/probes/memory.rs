@@ -59,10 +59,10 @@ fn constants(space: u8, kind @ (ty, bytes, widening): (&str, usize, &str)) -> Pr
 }
 
 /// A private array that is small enough for registers, with an index that is not known.
-fn small_array() -> Probe {
+fn small_array(indices: [&str; 2]) -> Probe {
     let mut probe = Probe::new("a small private array".into());
     let (array, value) = (probe.value("alloca [24 x i32], addrspace(5)".into()), probe.operand("i32", 0, false));
-    let addresses = ["%lane", "%hidden_lane"].map(|index| {
+    let addresses = indices.map(|index| {
         let index = probe.value(format!("add nuw nsw i32 {index}, 3"));
         probe.value(format!("getelementptr inbounds i32, ptr addrspace(5) {array}, i32 {index}"))
     });
@@ -207,7 +207,8 @@ fn buffers(kind @ (ty, bytes, widening): (&str, usize, &str), suffix: &str) -> P
 }
 
 pub(super) fn all() -> Vec<Probe> {
-    let mut probes = vec![small_array()];
+    let mut probes = vec![small_array(["%lane", "%hidden_lane"]), small_array(["%hidden_lane", "%lane"])];
+    probes.extend(TYPES[..4].iter().map(|&kind| Probe { is_unoptimized: true, ..constants(4, kind) }));
     for kind in TYPES {
         probes.extend([1, 4].map(|space| constants(space, kind)));
         probes.extend([0, 1, 3, 5].into_iter().filter(|_| kind.1 <= 16).map(|space| round_trips(space, kind)));

@@ -3,8 +3,11 @@
 
 mod intrinsics;
 mod memory;
+mod shaders;
 
+use ranchero_simulator::LaunchFile;
 use std::fmt::Write;
+use std::sync::OnceLock;
 
 const LANES: usize = 4;
 /// Each lane has this many bytes of each result, and of each input value.
@@ -12,6 +15,7 @@ const STRIDE: usize = 64;
 const INPUT_BYTES: usize = 9 << 10;
 
 /// A module whose kernel `@k` takes the input, the results, memory to work in, and a zero that it cannot foresee.
+#[derive(Default)]
 struct Probe {
     name: String,
     declarations: String,
@@ -21,6 +25,8 @@ struct Probe {
     count: usize,
     /// It also takes an image and a sampler.
     has_image: bool,
+    /// An optional pass would take away what it is meant to reach.
+    is_unoptimized: bool,
 }
 
 fn input(at: usize, bytes: usize) -> Vec<u8> {
@@ -81,14 +87,7 @@ const GLOBAL: &str = "ptr addrspace(1)";
 
 impl Probe {
     fn new(name: String) -> Probe {
-        Probe {
-            name,
-            declarations: String::new(),
-            body: String::new(),
-            expected: Vec::new(),
-            count: 0,
-            has_image: false,
-        }
+        Probe { name, ..Probe::default() }
     }
 
     fn line(&mut self, text: String) {
@@ -214,15 +213,25 @@ fn number_at(at: usize, bytes: usize) -> u64 {
 pub struct Case {
     pub name: String,
     pub module: String,
-    pub launch: String,
-    /// What a shader must export in every lane.
-    pub exports: &'static [(&'static str, u32)],
+    pub launches: LaunchFile,
+    pub is_unoptimized: bool,
+    /// Where the processor's usual one will not do.
+    pub triple: Option<&'static str>,
+    pub exports: Exports,
 }
 
+/// What a shader must export in its first lane. `None` is for a pixel that is killed.
+type Exports = &'static [(&'static str, Option<u32>)];
+
 /// Some use what a processor lacks, and do not compile there.
-pub fn all(is_r600: bool) -> Vec<Case> {
-    let kernels = memory::all().into_iter().chain(intrinsics::kernels().filter(|_| !is_r600));
-    let case =
-        |probe: Probe| Case { module: probe.module(is_r600), launch: probe.launch(), name: probe.name, exports: &[] };
-    kernels.map(case).chain(intrinsics::shaders().filter(|_| !is_r600)).collect()
+pub fn all(is_r600: bool) -> &'static [Case] {
+    static BY_FAMILY: [OnceLock<Vec<Case>>; 2] = [OnceLock::new(), OnceLock::new()];
+    let case = |probe: Probe| {
+        let (module, launches) = (probe.module(is_r600), LaunchFile::parse(&probe.launch()).ok()?);
+        Some(Case { module, launches, name: probe.name, is_unoptimized: probe.is_unoptimized, triple: None, exports: &[] })
+    };
+    BY_FAMILY[usize::from(is_r600)].get_or_init(|| {
+        let kernels = memory::all().into_iter().chain(intrinsics::kernels(is_r600));
+        kernels.filter_map(case).chain(if is_r600 { shaders::for_r600() } else { shaders::for_gcn() }).collect()
+    })
 }

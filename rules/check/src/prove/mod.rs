@@ -76,7 +76,7 @@ impl Solver {
         let mut evaluator = Evaluator::new(claim);
         let inputs: Vec<Term> = evaluator.inputs.iter().map(|input| Term(input.0 as u32)).collect();
         let script = Script::new(terms, &[&inputs[..], &[goal]].concat(), hides_costly).text + &assertion(goal);
-        let answer = self.ask(&script, &inputs.iter().copied().map(name).collect::<Vec<_>>(), EFFORT)?;
+        let answer = self.ask(&script, &inputs.iter().copied().map(name).collect::<Vec<_>>(), effort_for(&script))?;
         let Answer::Possible(values) = &answer else { return Ok((answer, None)) };
         inputs.iter().zip(values).for_each(|(input, &value)| evaluator.values[input.index()] = value as i128);
         Ok((answer, Some(evaluator.run())))
@@ -135,6 +135,12 @@ impl Solver {
         script += &format!("(assert (and true {}))\n", wanted.join(" "));
         Ok((self.ask(&script, &[], EFFORT)? == Answer::Impossible).then_some(script))
     }
+}
+
+/// On integer products and quotients the solver succeeds soon or not at all, and its units of work are slow.
+fn effort_for(script: &str) -> u64 {
+    let has_products = ["bvmul", "div ", "rem "].iter().any(|function| script.contains(function));
+    if has_products && !script.contains("to_fp") { EFFORT / 4 } else { EFFORT }
 }
 
 /// The solver would spend its whole budget on this much float arithmetic, and slowly.

@@ -6,6 +6,8 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const END: &str = "end-of-answer";
+/// Otherwise glibc gives z3's tables back to the kernel at each reset, which takes longer than most queries.
+const KEEP_MEMORY: [(&str, &str); 2] = [("MALLOC_MMAP_THRESHOLD_", "33554432"), ("MALLOC_TRIM_THRESHOLD_", "268435456")];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
@@ -97,7 +99,10 @@ impl Solver {
     }
 
     fn run(&self, query: &str) -> io::Result<String> {
-        let start = || Command::new(&self.program).arg("-in").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let start = || {
+            let mut command = Command::new(&self.program);
+            command.arg("-in").envs(KEEP_MEMORY).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
+        };
         let idle = lock(&self.idle).pop();
         let mut process = idle.map_or_else(|| start().map(Process), Ok)?;
         let (Some(input), Some(output)) = (&mut process.0.stdin, &mut process.0.stdout) else {
