@@ -1,8 +1,8 @@
 //! The commands for people who write rules and goldens.
 
 use expect_test::{expect, expect_file};
-use ranchero::{Golden, Options, files};
 use ranchero::authoring::{UnseenRule, unseen_rules};
+use ranchero::{Golden, Options, files};
 use std::collections::HashSet;
 use std::fs;
 use std::path::Path;

@@ -86,9 +86,9 @@ impl Graph<'_, '_> {
         let (time, location, phase) = (started.map(|it| it.elapsed()), self.session.location, self.phase());
         if let Some(trace) = &mut self.session.record.trace {
             if let Some(time) = time {
-            let (count, total) = &mut trace.effort[rule.source as usize];
-            (*count, *total) = (*count + 1, *total + time.saturating_sub(trace.nested));
-            trace.nested = outer.unwrap_or_default() + time;
+                let (count, total) = &mut trace.effort[rule.source as usize];
+                (*count, *total) = (*count + 1, *total + time.saturating_sub(trace.nested));
+                trace.nested = outer.unwrap_or_default() + time;
             }
             applies = applies && trace.gate.admits(rule.source, location);
             if trace.watched.contains(&rule.source) {

@@ -144,7 +144,8 @@ impl Subject {
 
     fn judge(&self, source: u32, finding: &Finding, runs: &[ProbeRun]) -> CheckedRule {
         let (name, own) = (self.library.name(source), &self.library.rules()[source as usize]);
-        let (place, fired) = (self.place(source), runs.iter().filter(|run| run.fired.contains(name)).collect::<Vec<_>>());
+        let (place, fired) =
+            (self.place(source), runs.iter().filter(|run| run.fired.contains(name)).collect::<Vec<_>>());
         // Every probe uses some rules to get its input and give its results. Of built-in rules, blame the rarer ones.
         let is_suspect = own.file < self.options.rule_files.len()
             || fired.len() * 2 < runs.len()
@@ -155,7 +156,8 @@ impl Subject {
             (Verdict::NeverApplies, _) => {
                 let headline = "can never apply: no input meets its pattern and its guards".to_owned();
                 let is_narrow = [".i8", ".i16"].iter().any(|ty| self.library.body(source).contains(ty));
-                let hint = is_narrow.then(|| "arithmetic on `i8` and `i16` is widened to `i32` before rules see it".into());
+                let hint =
+                    is_narrow.then(|| "arithmetic on `i8` and `i16` is widened to `i32` before rules see it".into());
                 (Standing::NeverApplies, Some(Fault { headline, details: hint.into_iter().collect() }))
             }
             (Verdict::Proved, _) => (Standing::Proved, None),

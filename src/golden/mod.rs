@@ -58,7 +58,8 @@ impl Golden {
             let note = "begin it with a comment such as `; processors: gfx803 gfx900`";
             return Err(Diagnostic::new(format!("{} names no processor", path.display())).with_note(note));
         }
-        let has_triple = text.lines().any(|line| line.trim_start_matches('\u{feff}').trim_start().starts_with("target triple"));
+        let has_triple =
+            text.lines().any(|line| line.trim_start_matches('\u{feff}').trim_start().starts_with("target triple"));
         let golden = |processor: String| {
             let usual = crate::authoring::options_for(&processor, &options);
             let options =

@@ -264,7 +264,8 @@ fn quad_differences(wave: &mut Wave, inst: &Inst) -> Result<(), Fault> {
             let [bytes, reference, addends] = [inst.sources[0], inst.sources[1], addends].map(|it| wave.read(it, lane));
             let sum = |place: u32| {
                 let window = (bytes >> (8 * (2 * pair + place))).to_le_bytes();
-                let pairs = window.into_iter().zip((reference as u32).to_le_bytes()).filter(|it| !is_masked || it.1 != 0);
+                let pairs =
+                    window.into_iter().zip((reference as u32).to_le_bytes()).filter(|it| !is_masked || it.1 != 0);
                 let total = pairs.map(|(a, b)| u64::from(a.abs_diff(b))).sum::<u64>()
                     + (addends >> (width * place) & low_bits(width));
                 let total = if inst.has(Field::CLAMP) { total.min(low_bits(width)) } else { total & low_bits(width) };

@@ -228,7 +228,14 @@ pub fn all(is_r600: bool) -> &'static [Case] {
     static BY_FAMILY: [OnceLock<Vec<Case>>; 2] = [OnceLock::new(), OnceLock::new()];
     let case = |probe: Probe| {
         let (module, launches) = (probe.module(is_r600), LaunchFile::parse(&probe.launch()).ok()?);
-        Some(Case { module, launches, name: probe.name, is_unoptimized: probe.is_unoptimized, triple: None, exports: &[] })
+        Some(Case {
+            module,
+            launches,
+            name: probe.name,
+            is_unoptimized: probe.is_unoptimized,
+            triple: None,
+            exports: &[],
+        })
     };
     BY_FAMILY[usize::from(is_r600)].get_or_init(|| {
         let kernels = memory::all().into_iter().chain(intrinsics::kernels(is_r600));

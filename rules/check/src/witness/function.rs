@@ -20,7 +20,8 @@ pub enum Reader {
 }
 
 impl Reader {
-    pub const ALL: [Reader; 6] = [Reader::Store, Reader::Sum, Reader::Product, Reader::Branch, Reader::Phi, Reader::LaneNumber];
+    pub const ALL: [Reader; 6] =
+        [Reader::Store, Reader::Sum, Reader::Product, Reader::Branch, Reader::Phi, Reader::LaneNumber];
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
