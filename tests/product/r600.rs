@@ -234,3 +234,25 @@ fn the_rules_compile_for_every_processor() {
         assert!(!rules.map_err(ranchero_ir::Error::from).unwrap().is_empty());
     }
 }
+
+#[test]
+fn long_funnel_shifts_take_every_amount() {
+    let (high, low) = (0x0123_4567_89ab_cdefu64, 0xf0e1_d2c3_b4a5_9687u64);
+    let both = u128::from(high) << 64 | u128::from(low);
+    for name in ["fshl", "fshr"] {
+        let ir = format!(
+            "define amdgpu_kernel void @k(ptr addrspace(1) %all, i64 %high, i64 %low) {{
+               %item = call i32 @llvm.r600.read.tidig.x()
+               %p = getelementptr i64, ptr addrspace(1) %all, i32 %item
+               %amount = zext i32 %item to i64
+               %r = call i64 @llvm.{name}(i64 %high, i64 %low, i64 %amount)
+               store i64 %r, ptr addrspace(1) %p
+               ret void
+             }}"
+        );
+        let shifted = |amount: u32| (both >> if name == "fshl" { 64 - amount % 64 } else { amount % 64 }) as u64;
+        let expected: Vec<u64> = (0..130).map(shifted).collect();
+        let values = [high, low].map(|bits| format!(r#"{{"value": "u64", "data": [{bits}]}}"#)).join(", ");
+        check_run(&["cypress"], &ir, 130, &format!(r#"{{"buffer": "u64", "expect": {expected:?}}}, {values}"#));
+    }
+}

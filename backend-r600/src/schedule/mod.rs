@@ -18,9 +18,10 @@ use ranchero_r600_isa::{self as isa, Channel, Locks, Processor};
 /// How many ready instructions compete for a group, and how far after the oldest they may stand.
 const CANDIDATES: usize = 16;
 const WINDOW_WORDS: usize = 32;
-/// How many dwords may be live beyond the peak of the unscheduled code, and the least limit.
+/// How many dwords may be live beyond the peak of the unscheduled code, and the least limit: eight registers leave
+/// room for about as many waves as a SIMD can hold.
 const SPARE_DWORDS: u32 = 6;
-const MIN_LIMIT: u32 = 20;
+const MIN_LIMIT: u32 = 32;
 /// How many more a fetch may take to join a clause.
 const SPARE_FETCHED_DWORDS: u32 = 8;
 /// An instruction this near to the oldest may issue even if it could wait.

@@ -8,6 +8,7 @@ const RULES: &[RuleFile] = rule_files![
     "rules/floats.rules",
     "rules/float_library.rules",
     "rules/doubles.rules",
+    "rules/idioms.rules",
     "rules/old_processors.rules",
     "rules/memory.rules",
     "rules/graphics.rules",

@@ -5,11 +5,12 @@ use crate::analysis::linear_form::{Extension, Step};
 use ranchero_ir::{Block, Flags, Function, Inst, Op, Result, Rewrite, Type, Value};
 use rustc_hash::FxHashMap;
 
-/// The value `(index + offset) * stride + addend`.
+/// The value `(index + offset) * stride * scale + addend`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Shape {
     index: Value,
     stride: Value,
+    scale: u64,
     addend: Option<Value>,
 }
 
@@ -31,20 +32,23 @@ pub fn chain_products(func: &mut Function) -> Result<()> {
     }
     let uses = func.use_counts();
     let mut links = FxHashMap::<Shape, Link>::default();
-    // A product that only a sum reads is left for that sum, which then needs no product at all.
-    let mut is_addend = func.value_table(false);
-    for sum in func.insts().filter(|&value| func[value].op == Op::ADD) {
-        func[sum].args.iter().for_each(|&arg| is_addend[arg] = uses[arg] == 1);
+    // A product that only a sum or a constant shift reads is left for that, which then needs no product at all.
+    let mut is_inner = func.value_table(false);
+    for outer in func.insts().filter(|&value| func[value].op == Op::ADD || scaled_product(func, value).is_some()) {
+        if func[outer].op != Op::MUL {
+            func[outer].args.iter().for_each(|&arg| is_inner[arg] = uses[arg] == 1);
+        }
     }
     func.rewrite(|b, value| {
         let inst = &b.func[value];
-        let (product, addend) = match (inst.op, &inst.args[..]) {
-            _ if !matches!(inst.ty, Type::I32 | Type::I64) => return Ok(Rewrite::Keep),
-            (Op::MUL, _) if !is_addend[value] => (value, None),
-            (Op::ADD, &[left, right]) if b.func[left].op == Op::MUL && is_addend[left] => (left, Some(right)),
-            (Op::ADD, &[left, right]) if b.func[right].op == Op::MUL && is_addend[right] => (right, Some(left)),
-            _ => return Ok(Rewrite::Keep),
+        let own_product = |value: Value| scaled_product(b.func, value).filter(|&(product, _)| product == value || is_inner[product]);
+        let in_sum = |term: Value, addend| own_product(term).filter(|_| is_inner[term]).map(|product| (product, Some(addend)));
+        let found = match (inst.op, &inst.args[..]) {
+            _ if !matches!(inst.ty, Type::I32 | Type::I64) => None,
+            (Op::ADD, &[left, right]) => in_sum(left, right).or_else(|| in_sum(right, left)),
+            _ => own_product(value).filter(|_| !is_inner[value]).map(|product| (product, None)),
         };
+        let Some(((product, scale), addend)) = found else { return Ok(Rewrite::Keep) };
         let factors = [b.func[product].args[0], b.func[product].args[1]];
         if factors.iter().any(|&factor| b.func[factor].op == Op::CONST) {
             return Ok(Rewrite::Keep);
@@ -53,7 +57,7 @@ pub fn chain_products(func: &mut Function) -> Result<()> {
         for [factor, stride] in [factors, [factors[1], factors[0]]] {
             let (index, offset) = split(b.func, factor);
             let link =
-                links.entry(Shape { index, stride, addend }).or_insert(Link { value, offset, block: b.block, step: 0 });
+                links.entry(Shape { index, stride, scale, addend }).or_insert(Link { value, offset, block: b.block, step: 0 });
             let step = if link.block == b.block { offset.wrapping_sub(link.offset) } else { 0 };
             // Any other step takes a product of its own, which pays only when it is shared.
             if step != 0
@@ -61,8 +65,8 @@ pub fn chain_products(func: &mut Function) -> Result<()> {
                 && !is_chained
                 && link.value != value
             {
-                let distance = b.binary_constant(Op::MUL, stride, step.unsigned_abs());
-                drop_promises(b.func, link.value, 3);
+                let distance = b.binary_constant(Op::MUL, stride, step.unsigned_abs().wrapping_mul(scale));
+                drop_promises(b.func, link.value, 4);
                 let op = if step < 0 { Op::SUB } else { Op::ADD };
                 b.func[value] = Inst::new(op, b.func[value].ty, &[link.value, distance], b.location);
                 is_chained = true;
@@ -71,6 +75,17 @@ pub fn chain_products(func: &mut Function) -> Result<()> {
         }
         Ok(Rewrite::Keep)
     })
+}
+
+/// A product, or one that is shifted left by a constant, with that as a factor.
+fn scaled_product(func: &Function, value: Value) -> Option<(Value, u64)> {
+    match (func[value].op, &func[value].args[..]) {
+        (Op::MUL, _) => Some((value, 1)),
+        (Op::SHL, &[product, amount]) if func[product].op == Op::MUL => {
+            Some((product, 1 << func.as_constant(amount).filter(|&amount| amount < 32)?))
+        }
+        _ => None,
+    }
 }
 
 /// A value as another plus a constant.
@@ -83,10 +98,10 @@ fn split(func: &Function, value: Value) -> (Value, i64) {
     }
 }
 
-/// The link may overflow where the next one does not, and must not pass poison on. Its sum, product and index are
+/// The link may overflow where the next one does not, and must not pass poison on. Its sum, shift, product and index are
 /// at most `depth` deep.
 fn drop_promises(func: &mut Function, value: Value, depth: u32) {
-    if depth > 0 && matches!(func[value].op, Op::ADD | Op::SUB | Op::MUL) {
+    if depth > 0 && matches!(func[value].op, Op::ADD | Op::SUB | Op::MUL | Op::SHL) {
         func[value].flags = Flags::empty();
         func[value].args.clone().into_iter().for_each(|arg| drop_promises(func, arg, depth - 1));
     }

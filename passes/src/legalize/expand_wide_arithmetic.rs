@@ -117,6 +117,9 @@ fn funnel_shift(b: &mut Builder, op: Op, args: &[Value]) -> Value {
         let (kept, other) = (shift(b, toward, kept, amount), shift(b, away, other, ty.bits() - amount));
         return b.binary(Op::OR, kept, other);
     }
+    if ty == Type::I64 {
+        return funnel_shift_by_dwords(b, op, args);
+    }
     let width = small_constant(b, ty, ty.bits() as i32);
     let amount = divide(b, args[2], width, true);
     let (amount, last) = (b.resize(amount, Type::I32, Op::ZEXT), b.i32(ty.bits() - 1));
@@ -124,6 +127,24 @@ fn funnel_shift(b: &mut Builder, op: Op, args: &[Value]) -> Value {
     let (rest, other) = (b.binary(Op::SUB, last, amount), shift(b, away, other, 1));
     let (kept, other) = (b.binary(toward, kept, amount), b.binary(away, other, rest));
     b.binary(Op::OR, kept, other)
+}
+
+/// Bit 5 of the amount says which three of the four dwords the result comes from.
+fn funnel_shift_by_dwords(b: &mut Builder, op: Op, args: &[Value]) -> Value {
+    let dwords = [(0, 32), (0, 0), (1, 32), (1, 0)].map(|(index, down)| {
+        let shifted = shift(b, Op::LSHR, args[index], down);
+        b.resize(shifted, Type::I32, Op::ZEXT)
+    });
+    let (amount, zero) = (b.resize(args[2], Type::I32, Op::ZEXT), b.i32(0));
+    let far = b.binary_constant(Op::AND, amount, 32);
+    let is_upper = b.compare(if op == Op::FSHL { Op::EQ } else { Op::NE }, far, zero);
+    let chosen = [0, 1, 2].map(|index| b.select(is_upper, dwords[index], dwords[index + 1]));
+    let [high, low] = [0, 1].map(|index| {
+        let dword = b.op(op, Type::I32, &[chosen[index], chosen[index + 1], amount]);
+        b.resize(dword, Type::I64, Op::ZEXT)
+    });
+    let high = shift(b, Op::SHL, high, 32);
+    b.binary(Op::OR, high, low)
 }
 
 pub(super) fn leading_zeros(b: &mut Builder, value: Value) -> Value {
