@@ -41,8 +41,10 @@ pub fn chain_products(func: &mut Function) -> Result<()> {
     }
     func.rewrite(|b, value| {
         let inst = &b.func[value];
-        let own_product = |value: Value| scaled_product(b.func, value).filter(|&(product, _)| product == value || is_inner[product]);
-        let in_sum = |term: Value, addend| own_product(term).filter(|_| is_inner[term]).map(|product| (product, Some(addend)));
+        let own_product =
+            |value: Value| scaled_product(b.func, value).filter(|&(product, _)| product == value || is_inner[product]);
+        let in_sum =
+            |term: Value, addend| own_product(term).filter(|_| is_inner[term]).map(|product| (product, Some(addend)));
         let found = match (inst.op, &inst.args[..]) {
             _ if !matches!(inst.ty, Type::I32 | Type::I64) => None,
             (Op::ADD, &[left, right]) => in_sum(left, right).or_else(|| in_sum(right, left)),
@@ -56,8 +58,12 @@ pub fn chain_products(func: &mut Function) -> Result<()> {
         let mut is_chained = false;
         for [factor, stride] in [factors, [factors[1], factors[0]]] {
             let (index, offset) = split(b.func, factor);
-            let link =
-                links.entry(Shape { index, stride, scale, addend }).or_insert(Link { value, offset, block: b.block, step: 0 });
+            let link = links.entry(Shape { index, stride, scale, addend }).or_insert(Link {
+                value,
+                offset,
+                block: b.block,
+                step: 0,
+            });
             let step = if link.block == b.block { offset.wrapping_sub(link.offset) } else { 0 };
             // Any other step takes a product of its own, which pays only when it is shared.
             if step != 0
