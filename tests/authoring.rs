@@ -222,6 +222,14 @@ fn names_stay_text_on_the_page() {
 }
 
 #[test]
+fn the_page_traces_a_line_to_the_last_pass_on_r600() {
+    let folder = folder(&[("k.ll", &KERNEL.replace("amdgcn.workitem.id", "r600.read.tidig"))]);
+    let (_, page) = run(folder.path(), "explain k.ll -mtriple=r600-- -mcpu=cypress --html");
+    let last = page.rsplit("<summary>").next().unwrap();
+    assert!(last.lines().any(|line| line.contains("for=\"r5\"") && line.contains("XOR_INT")), "{page}");
+}
+
+#[test]
 fn impact_compiles_only_what_a_rule_can_touch() {
     let rules = "phase select;\nr: (xor.i32 (ctpop a) b) = (v_xor_b32 (v_bcnt_u32_b32 a 0) b);";
     let folder = folder(&[("k.ll", KERNEL), ("my.rules", rules)]);

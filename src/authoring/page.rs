@@ -4,6 +4,7 @@
 use super::explain::{Explanation, Line};
 use html_escape::encode_safe;
 use ranchero_passes::table::Form;
+use rustc_hash::{FxHashMap, FxHashSet};
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 use std::fmt::Write;
 
@@ -15,9 +16,12 @@ fn unnumbered(text: &str) -> String {
     code.split('%').map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit())).collect::<Vec<_>>().join("%")
 }
 
-fn opcode(text: &str) -> &str {
-    let word = text.split_once(" = ").map_or(text, |parts| parts.1).split_whitespace().next().unwrap_or_default();
-    word.split('.').next().unwrap_or_default().trim_end_matches("_e32").trim_end_matches("_e64")
+/// Without what a later pass may add or change: the encoding, a modifier, the order of the operands.
+fn opcode(text: &str) -> String {
+    let code = text.split_once("<- ").or(text.split_once(" = ")).map_or(text, |parts| parts.1);
+    let word = code.split_whitespace().find(|word| !word.starts_with("MEM_RAT")).unwrap_or_default();
+    let stem = word.split('.').next().unwrap_or_default();
+    ["_e32", "_e64", "_sdwa", "_dpp", "_SAT", "rev"].iter().fold(stem.to_owned(), |stem, part| stem.replace(part, ""))
 }
 
 /// For each new line, the old one with an equal key that a diff pairs it with.
@@ -31,16 +35,25 @@ fn pair<K: Ord + std::hash::Hash>(old: &[K], new: &[K]) -> Vec<Option<usize>> {
     pairs
 }
 
-/// Machine code has no locations, so a line takes that of the same text, or else of the same opcode in the same order.
+/// Machine code has no locations. A line takes that of the same text, or else of the same opcode: in the same order, or
+/// failing that, the first that is left.
 fn inherit(old: &[Line], origins: &[Option<usize>], new: &[Line]) -> Vec<Option<usize>> {
-    let mut same = rustc_hash::FxHashMap::<&str, Option<usize>>::default();
+    let mut same = FxHashMap::<&str, Option<usize>>::default();
     for (index, line) in old.iter().enumerate() {
         same.entry(&line.text).and_modify(|only| *only = None).or_insert(Some(index));
     }
     let [old_opcodes, new_opcodes] =
         [old, new].map(|lines| lines.iter().map(|line| opcode(&line.text)).collect::<Vec<_>>());
     let by_order = new.iter().zip(pair(&old_opcodes, &new_opcodes));
-    by_order.map(|(line, paired)| origins[same.get(&*line.text).copied().flatten().or(paired)?]).collect()
+    let sources: Vec<_> = by_order.map(|(line, paired)| same.get(&*line.text).copied().flatten().or(paired)).collect();
+    let taken: FxHashSet<usize> = sources.iter().flatten().copied().collect();
+    let mut left = FxHashMap::<&str, Vec<usize>>::default();
+    for index in (0..old.len()).rev().filter(|index| !taken.contains(index)) {
+        left.entry(&old_opcodes[index]).or_default().push(index);
+    }
+    let origin =
+        |(source, opcode): (Option<usize>, &String)| origins[source.or_else(|| left.get_mut(&**opcode)?.pop())?];
+    sources.into_iter().zip(&new_opcodes).map(origin).collect()
 }
 
 fn write_line(out: &mut String, text: &str, origin: Option<usize>, change: &str, title: &str) {

@@ -1,5 +1,7 @@
 //! What the shared passes expand or rearrange, run on both families and compared with a model.
 
+mod edge_values;
+
 use crate::harness::check_run;
 
 const PROCESSORS: &[&str] = &["gfx600", "gfx900", "cypress"];

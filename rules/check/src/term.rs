@@ -89,8 +89,8 @@ impl Node {
             }
             Node::Apply { op: Op::ZEXT, args, .. } => value(args[0]),
             Node::Apply { op: Op::TRUNC, ty, args, .. } => (value(args[0]) as u64 & ty.mask()).into(),
-            Node::Apply { op, ty, operand, mode, args } => {
-                let args = args.map(|arg| value(arg) as u64);
+            Node::Apply { op, ty, operand, mode, args: [a, b, c, d] } => {
+                let args = [value(a) as u64, value(b) as u64, value(c) as u64, value(d) as u64];
                 let meant = meaning::execute(op, ty, operand, args, mode);
                 meant.or_else(|| crate::reference::evaluate(op, ty, args, mode))?.into()
             }

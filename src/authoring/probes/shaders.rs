@@ -35,9 +35,10 @@ const fn float(value: f32) -> Option<u32> {
 const R600: &[(&str, &str, Exports)] = &[
     (
         "vs",
-        "%r = shufflevector <4 x float> %v, <4 x float> <float 0.0, float 1.0, float 7.0, float 7.0>, <4 x i32> <i32 5, i32 2, i32 4, i32 2>; \
+        "%r = shufflevector <4 x float> %v, <4 x float> <float 0.0, float 1.0, float 7.0, float 7.0>, <4 x i32> <i32 5, i32 poison, i32 4, i32 2>; \
+         %twice = shufflevector <4 x float> %v, <4 x float> poison, <4 x i32> <i32 0, i32 3, i32 2, i32 3>; \
          call void @llvm.r600.store.stream.output(<4 x float> %v, i32 8, i32 2, i32 12); \
-         call void @llvm.r600.store.swizzle(<4 x float> %v, i32 60, i32 1)",
+         call void @llvm.r600.store.swizzle(<4 x float> %twice, i32 60, i32 1)",
         &[
             ("parameter0.x", float(1.0)),
             ("parameter0.z", float(0.0)),

@@ -47,13 +47,22 @@ pub enum Setting {
     /// Each float is negated, or widened from a half, which an instruction may do for nothing.
     Negated,
     Widened,
+    /// Singles are flushed, which some instructions that read the result need.
+    Flushing,
     /// `simplify` does not see it. The passes that follow it turn branches into choices and conditions.
     Late,
 }
 
 impl Setting {
-    pub const ALL: [Setting; 6] =
-        [Setting::Plain, Setting::Opaque, Setting::Shared, Setting::Negated, Setting::Widened, Setting::Late];
+    pub const ALL: [Setting; 7] = [
+        Setting::Plain,
+        Setting::Opaque,
+        Setting::Shared,
+        Setting::Negated,
+        Setting::Widened,
+        Setting::Flushing,
+        Setting::Late,
+    ];
 
     /// Whether it makes a difference to the instance.
     pub fn suits(self, instance: &Instance, phase: Phase) -> bool {
@@ -64,6 +73,7 @@ impl Setting {
             _ if phase != Phase::Select => false,
             Setting::Negated => values.any(|value| matches!(value.shape, Shape::Any) && value.ty.is_float()),
             Setting::Widened => values.any(|value| matches!(value.shape, Shape::Any) && value.ty == Type::F32),
+            Setting::Flushing => !instance.reads_mode() && values.any(|value| value.ty == Type::F32),
             Setting::Late => values.all(|value| match value.shape {
                 Shape::Operation { op, .. } => op == Op::SELECT || value.ty == Type::I1,
                 _ => true,
@@ -117,6 +127,7 @@ impl Witness<'_> {
         let mut func =
             Function::new("witness".into(), Signature { convention, ..Signature::default() }, Default::default());
         func.attributes.float_mode = self.claim.terms.mode;
+        func.attributes.float_mode.flush_f32 |= self.setting == Setting::Flushing;
         let (entry, mut made) = (func.new_block(), vec![None; self.instance.values.len()]);
         func.layout.push(entry);
         let mut b = Builder::new(&mut func, entry, Location(0));
@@ -193,9 +204,7 @@ impl Witness<'_> {
         }
         // The oldest processors have no memory to write.
         if let Target::R600 = Target::of(self.library) {
-            let zero = b.i32(0);
-            b.op(Op::R600_STORE_SWIZZLE, Type::VOID, &[value, zero, zero]);
-            return;
+            return export(b, value);
         }
         let (address, bytes) = (self.parameter(b, Type::I32, false), b.func[value].ty.bytes());
         b.memory(Op::STORE, Type::VOID, &[address, value], Access::new(AddressSpace::LOCAL, bytes, bytes));
@@ -260,6 +269,19 @@ impl Witness<'_> {
         }
         value
     }
+}
+
+/// Exports its first four dwords.
+fn export(b: &mut Builder, value: Value) {
+    let count = b.func[value].ty.dword_count();
+    let dwords = b.bitcast(value, if count == 1 { Type::F32 } else { Type::F32.vector(count) });
+    let lanes = [0, 1, 2, 3].map(|lane| match count {
+        _ if lane >= count => b.func.undef(Type::F32),
+        1 => dwords,
+        _ => b.extract(dwords, lane),
+    });
+    let (colour, zero) = (b.op(Op::BUILD, Type::F32.vector(4), &lanes), b.i32(0));
+    b.op(Op::R600_STORE_SWIZZLE, Type::VOID, &[colour, zero, zero]);
 }
 
 /// Branches round an empty block, and goes on where the two ways meet.
