@@ -1,6 +1,7 @@
 //! `ranchero test`: golden tests.
 
 use super::code_options::CodeOptions;
+use super::environment::Threads;
 use super::terminal::{diff, print};
 use clap::Args;
 use html_escape::encode_safe;
@@ -29,9 +30,8 @@ pub struct Test {
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
-    /// How many threads to use; by default one for each core
-    #[arg(long, short, value_name = "N", default_value_t = 0, hide_default_value = true)]
-    jobs: usize,
+    #[command(flatten)]
+    threads: Threads,
     #[command(flatten)]
     code: CodeOptions,
 }
@@ -69,7 +69,7 @@ impl Test {
                 _ => {}
             }
         }
-        for (golden, (result, time)) in goldens.iter().zip(Golden::run_all(&goldens, self.jobs)) {
+        for (golden, (result, time)) in goldens.iter().zip(Golden::run_all(&goldens, self.threads.jobs)) {
             let outcome =
                 result.map_or_else(|errors| Outcome::Failed(errors.to_string()), |actual| self.compare(golden, actual));
             results.push((golden.name(), outcome, time));

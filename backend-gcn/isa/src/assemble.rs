@@ -7,6 +7,7 @@ use crate::{
     Relocation, Slot, Unit, Wait, encode,
 };
 use ranchero_ir::{Type, low_bits};
+use std::collections::HashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Statement {
@@ -21,6 +22,8 @@ pub struct Assembly {
     /// The names of the labels and of the symbols, by their numbers. Every label is defined.
     pub labels: Vec<String>,
     pub symbols: Vec<String>,
+    label_numbers: HashMap<String, u32>,
+    symbol_numbers: HashMap<String, u32>,
 }
 
 type Result<T> = std::result::Result<T, String>;
@@ -32,21 +35,23 @@ pub fn assemble(text: &str, processor: &Processor) -> Result<Assembly> {
         let code = line.split(';').next().and_then(|code| code.split("//").next()).unwrap_or_default().trim();
         assembly.line(code, processor).map_err(|cause| format!("cannot assemble `{code}`: {cause}"))?;
     }
-    for (index, name) in assembly.labels.iter().enumerate() {
-        let definition = Statement::Label(Label(index as u32));
-        if assembly.statements.iter().filter(|statement| **statement == definition).count() != 1 {
-            return Err(format!("the label `{name}` must be defined once in the same assembly"));
+    let mut definitions = vec![0; assembly.labels.len()];
+    for statement in &assembly.statements {
+        if let Statement::Label(label) = statement {
+            definitions[label.0 as usize] += 1;
         }
     }
-    Ok(assembly)
+    match definitions.iter().position(|&count| count != 1) {
+        Some(label) => Err(format!("the label `{}` must be defined once in the same assembly", assembly.labels[label])),
+        None => Ok(assembly),
+    }
 }
 
-fn intern(names: &mut Vec<String>, name: &str) -> u32 {
-    let index = names.iter().position(|known| known == name).unwrap_or_else(|| {
+fn intern(names: &mut Vec<String>, numbers: &mut HashMap<String, u32>, name: &str) -> u32 {
+    *numbers.entry(name.to_owned()).or_insert_with(|| {
         names.push(name.to_owned());
-        names.len() - 1
-    });
-    index as u32
+        names.len() as u32 - 1
+    })
 }
 
 fn is_name(text: &str) -> bool {
@@ -57,7 +62,7 @@ fn is_name(text: &str) -> bool {
 impl Assembly {
     fn line(&mut self, mut code: &str, processor: &Processor) -> Result<()> {
         while let Some((label, rest)) = code.split_once(':').filter(|(label, _)| is_name(label)) {
-            self.statements.push(Statement::Label(Label(intern(&mut self.labels, label))));
+            self.statements.push(Statement::Label(Label(intern(&mut self.labels, &mut self.label_numbers, label))));
             code = rest.trim_start();
         }
         if code.is_empty() || code.starts_with('#') {
@@ -256,7 +261,9 @@ impl<'a> Parser<'a> {
         } else if let Some(value) = word.parse().ok().filter(|_| word.contains(|c: char| c.is_ascii_digit())) {
             Some(Operand::Constant(float_operand(value, slot.ty)))
         } else if slot.class == Class::Label {
-            is_name(word).then(|| Operand::Label(Label(intern(&mut self.assembly.labels, word))))
+            is_name(word).then(|| {
+                Operand::Label(Label(intern(&mut self.assembly.labels, &mut self.assembly.label_numbers, word)))
+            })
         } else {
             use Relocation::*;
             let (reference, addend) = word.split_at(word.find(['+', '-']).unwrap_or(word.len()));
@@ -266,7 +273,7 @@ impl<'a> Parser<'a> {
             let relocations = [Abs32Lo, Abs32Hi, Rel32Lo, Rel32Hi, GotPcRel32Lo, GotPcRel32Hi];
             let relocation = relocations.into_iter().find(|relocation| relocation.suffix() == suffix)?;
             is_name(name).then(|| Operand::Symbol {
-                symbol: intern(&mut self.assembly.symbols, name),
+                symbol: intern(&mut self.assembly.symbols, &mut self.assembly.symbol_numbers, name),
                 relocation,
                 addend,
             })

@@ -1,3 +1,5 @@
+//! Which edits change a function's key, and which do not.
+
 use ranchero_frontend::Source;
 
 const MODULE: &str = r#"

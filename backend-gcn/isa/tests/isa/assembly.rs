@@ -101,3 +101,9 @@ fn one_pseudo_opcode_has_a_name_and_a_number_in_each_family() {
     "#]]
     .assert_eq(&["tahiti", "tonga", "gfx810", "gfx900"].map(describe).concat());
 }
+
+#[test]
+fn many_labels_take_linear_time() {
+    let text: String = (0..100_000).map(|number| format!("l{number}:\n")).collect();
+    assert_eq!(assemble(&text, &Processor::generic(true)).unwrap().labels.len(), 100_000);
+}
