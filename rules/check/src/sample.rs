@@ -145,7 +145,7 @@ fn exhaust(evaluator: &mut Evaluator, bits: u32) -> Result<Tested, Tested> {
 /// as few flags as will do, too.
 pub fn examples(claim: &Claim) -> Vec<Values> {
     let mut evaluator = Evaluator::new(claim);
-    let found = explore(&mut evaluator, 60).unwrap_or_default();
+    let found = explore(&mut evaluator, 300).unwrap_or_default();
     let example = |(number, inputs): (usize, &Vec<u64>)| {
         let is_spare = |role| role == Role::Knowledge || role == Role::Chance && number % 2 == 0;
         evaluator.inputs.iter().zip(inputs).for_each(|(input, &bits)| evaluator.values[input.0] = bits.into());
@@ -160,7 +160,7 @@ pub fn examples(claim: &Claim) -> Vec<Values> {
         }
         evaluator.all_values()
     };
-    found.iter().step_by(4).enumerate().map(example).collect()
+    found.iter().step_by(7).enumerate().map(example).collect()
 }
 
 /// The inputs that met the conditions.

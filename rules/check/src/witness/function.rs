@@ -47,6 +47,8 @@ pub enum Setting {
     /// Each float is negated, or widened from a half, which an instruction may do for nothing.
     Negated,
     Widened,
+    /// The second integer operand is a constant that no instruction has inline.
+    Literal,
     /// Singles are flushed, which some instructions that read the result need.
     Flushing,
     /// `simplify` does not see it. The passes that follow it turn branches into choices and conditions.
@@ -54,13 +56,13 @@ pub enum Setting {
 }
 
 impl Setting {
-    pub const ALL: [Setting; 7] = [
+    pub const ALL: [Setting; 8] = [
         Setting::Plain,
         Setting::Opaque,
         Setting::Shared,
         Setting::Negated,
         Setting::Widened,
-        Setting::Flushing,
+        Setting::Literal, Setting::Flushing,
         Setting::Late,
     ];
 
@@ -73,6 +75,7 @@ impl Setting {
             _ if phase != Phase::Select => false,
             Setting::Negated => values.any(|value| matches!(value.shape, Shape::Any) && value.ty.is_float()),
             Setting::Widened => values.any(|value| matches!(value.shape, Shape::Any) && value.ty == Type::F32),
+            Setting::Literal => second_integer(instance).is_some(),
             Setting::Flushing => !instance.reads_mode() && values.any(|value| value.ty == Type::F32),
             Setting::Late => values.all(|value| match value.shape {
                 Shape::Operation { op, .. } => op == Op::SELECT || value.ty == Type::I1,
@@ -80,6 +83,11 @@ impl Setting {
             }),
         }
     }
+}
+
+fn second_integer(instance: &Instance) -> Option<ValueId> {
+    let is_open = |value: &crate::instance::Value| matches!((&value.shape, value.ty), (Shape::Any, Type::I32 | Type::I64));
+    (0..instance.values.len()).filter(|&id| is_open(&instance.values[id])).nth(1)
 }
 
 pub struct Witness<'a> {
@@ -248,6 +256,9 @@ impl Witness<'_> {
             }
             Setting::Negated if ty.is_float() => (Op::FNEG, ty),
             Setting::Widened if ty == Type::F32 => (Op::FPEXT, Type::F16),
+            Setting::Literal if second_integer(self.instance) == Some(id) => {
+                return b.func.constant(ty, 0x1234_5678_7654_3217 & ty.mask());
+            }
             _ => return self.partly_known(b, id, ty, bits, is_uniform),
         };
         let own = self.parameter(b, from, is_uniform);

@@ -16,7 +16,8 @@ use std::collections::BTreeSet;
 
 /// Of each variant.
 const MAX_INSTANCES: usize = 8;
-const MAX_EXAMPLES: usize = 16;
+/// Of each instance, in the plain setting and in the others.
+const MAX_EXAMPLES: [usize; 2] = [40, 12];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Usefulness {
@@ -98,7 +99,8 @@ fn traces<'a>(
         _ => (&[Reader::Store][..], &[Lanes::Divergent][..]),
     };
     let cases = cases.get_or_init(|| cases_of(library, instance)).iter();
-    let examples = cases.flat_map(|case| case.examples.iter().map(move |values| (&case.claim, values)));
+    let count = MAX_EXAMPLES[usize::from(setting != Setting::Plain)];
+    let examples = cases.flat_map(move |case| case.examples.iter().take(count).map(move |values| (&case.claim, values)));
     let witnesses = examples.flat_map(move |(claim, values)| {
         lanes.iter().map(move |&lanes| Witness { library, instance, claim, values, lanes, setting })
     });
@@ -116,7 +118,7 @@ fn cases_of(library: &Library, instance: &Instance) -> Vec<Case> {
         let facts = claim.unknowns.values().chain(claim.flags.iter().map(|flag| &flag.1)).copied();
         let (shown, mut seen): (Vec<_>, _) = (leaves.map(|lane| lane.bits).chain(facts).collect(), BTreeSet::new());
         let is_new = |values: &Values| seen.insert(shown.iter().map(|term| values[term.index()]).collect::<Vec<_>>());
-        let examples = examples(&claim).into_iter().filter(is_new).take(MAX_EXAMPLES).collect();
+        let examples = examples(&claim).into_iter().filter(is_new).collect();
         Case { claim, examples }
     };
     modes.filter_map(|mode| Claim::new(library, instance, mode).ok()).map(case).collect()
