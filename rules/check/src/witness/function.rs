@@ -62,7 +62,8 @@ impl Setting {
         Setting::Shared,
         Setting::Negated,
         Setting::Widened,
-        Setting::Literal, Setting::Flushing,
+        Setting::Literal,
+        Setting::Flushing,
         Setting::Late,
     ];
 
@@ -86,7 +87,8 @@ impl Setting {
 }
 
 fn second_integer(instance: &Instance) -> Option<ValueId> {
-    let is_open = |value: &crate::instance::Value| matches!((&value.shape, value.ty), (Shape::Any, Type::I32 | Type::I64));
+    let is_open =
+        |value: &crate::instance::Value| matches!((&value.shape, value.ty), (Shape::Any, Type::I32 | Type::I64));
     (0..instance.values.len()).filter(|&id| is_open(&instance.values[id])).nth(1)
 }
 

@@ -100,7 +100,8 @@ fn traces<'a>(
     };
     let cases = cases.get_or_init(|| cases_of(library, instance)).iter();
     let count = MAX_EXAMPLES[usize::from(setting != Setting::Plain)];
-    let examples = cases.flat_map(move |case| case.examples.iter().take(count).map(move |values| (&case.claim, values)));
+    let examples =
+        cases.flat_map(move |case| case.examples.iter().take(count).map(move |values| (&case.claim, values)));
     let witnesses = examples.flat_map(move |(claim, values)| {
         lanes.iter().map(move |&lanes| Witness { library, instance, claim, values, lanes, setting })
     });
