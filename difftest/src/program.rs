@@ -101,7 +101,9 @@ impl Function {
     /// The type of the result as it is passed. Within a struct, it is at `1, 1`.
     pub fn passed_result(&self) -> String {
         let name = type_name(self.result_type());
-        if self.wraps_result() { format!("{{ i8, [2 x {name}] }}") } else { name }
+        // The longer one is often too much for the registers.
+        let length = if self.passing == Passing::Memory { 9 } else { 2 };
+        if self.wraps_result() { format!("{{ i8, [{length} x {name}] }}") } else { name }
     }
 
     pub fn wraps_result(&self) -> bool {
@@ -138,6 +140,8 @@ pub enum Exit {
     Return,
     /// Its condition never holds.
     Unreachable,
+    /// The same, with a call of `llvm.trap`.
+    Trap,
 }
 
 #[derive(Clone)]

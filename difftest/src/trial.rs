@@ -69,7 +69,7 @@ impl Trial {
             _ => "amdgcn-amd-amdhsa",
         };
         let mut left_out = left_out.to_vec();
-        left_out.extend((!triple.ends_with("amdhsa")).then_some(Feature::FlatMemory));
+        left_out.extend([Feature::FlatMemory, Feature::Dispatch].iter().filter(|_| !triple.ends_with("amdhsa")));
         // Such an object has no way to ask for a stack.
         left_out.extend([Feature::Recursion, Feature::DynamicStack].iter().filter(|_| triple == "amdgcn--"));
         left_out.extend((processor < "gfx8").then_some(Feature::LaneMoves));

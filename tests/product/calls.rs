@@ -150,3 +150,19 @@ fn private_functions_save_nothing_and_their_callers_keep_clear() {
         }";
     assert!(compile(&format!("{callees}\n{kernel}"), &options("gfx900")).kernels[0].vgprs < 16);
 }
+
+#[test]
+fn a_byval_argument_may_lie_at_any_address() {
+    let callee = "define internal i32 @middle(ptr addrspace(5) byval([3 x i8]) %p) noinline {
+          %at = getelementptr i8, ptr addrspace(5) %p, i32 1
+          %bytes = load i16, ptr addrspace(5) %at, align 1
+          %r = zext i16 %bytes to i32
+          ret i32 %r
+        }";
+    let body = "%slot = alloca i64, addrspace(5)
+        store i64 u0x0706050403020100, ptr addrspace(5) %slot
+        %skew = and i32 %id, 3
+        %start = getelementptr i8, ptr addrspace(5) %slot, i32 %skew
+        %result = call i32 @middle(ptr addrspace(5) byval([3 x i8]) %start)";
+    check_lanes(GCN, callee, body, |id| 0x0201 + id % 4 * 0x0101);
+}

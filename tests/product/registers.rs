@@ -1,8 +1,9 @@
 //! Register allocation, spilling and scheduling.
 
 use crate::control_flow::{LANES, check_lanes};
-use crate::harness::{GCN, assembly, options};
+use crate::harness::{GCN, assembly, compile, launch, options, run};
 use expect_test::expect;
+use ranchero::Options;
 use std::fmt::Write;
 
 /// A loop with a divergent branch that keeps rings of values live, each value changed by its neighbour.
@@ -130,4 +131,71 @@ fn a_load_stays_after_a_store_that_may_alias_it() {
         %after = load i32, ptr addrspace(1) %slot
         %result = add i32 %after, 1";
     check_lanes(GCN, "", body, |id| id + 1);
+}
+
+#[test]
+fn writing_an_inactive_lane_spares_the_value_that_waits_there() {
+    let body = "%odd = trunc i32 %id to i1
+          br i1 %odd, label %end, label %even
+        even:
+          %written = call i32 @llvm.amdgcn.writelane(i32 1000, i32 %n, i32 %id)
+          br label %end
+        end:
+          %result = phi i32 [%id, %entry], [%written, %even]";
+    check_lanes(GCN, "", body, |id| id);
+}
+
+#[test]
+fn a_descriptor_may_leave_a_divergent_loop() {
+    let body = "%own = getelementptr i32, ptr addrspace(1) %out, i32 %id
+          %buffer = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc(ptr addrspace(1) %own, i16 0, i64 4, i32 159744)
+          br label %loop
+        loop:
+          %i = phi i32 [0, %entry], [%next, %loop]
+          call void @llvm.amdgcn.raw.ptr.buffer.store(i32 %i, ptr addrspace(8) %buffer, i32 0, i32 0, i32 0)
+          %next = add i32 %i, 32
+          %more = icmp ule i32 %next, %id
+          br i1 %more, label %loop, label %end
+        end:
+          %result = call i32 @llvm.amdgcn.raw.ptr.buffer.load(ptr addrspace(8) %buffer, i32 0, i32 0, i32 0)";
+    check_lanes(GCN, "", body, |id| id / 32 * 32);
+}
+
+/// The load of sixteen is the cheapest to spill, which frees nothing where it is written. `%x` is reloaded for two operands.
+#[test]
+fn a_load_of_sixteen_sgprs_fits_any_budget() {
+    let ir =
+        "define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(4) %in, i32 %n, float %x, i32 %a, i32 %b) {
+          %frame = alloca [16 x i32], addrspace(5)
+          call void @llvm.memcpy(ptr addrspace(5) align 4 %frame, ptr addrspace(4) align 4 %in, i32 64, i1 false)
+          %at = getelementptr i32, ptr addrspace(5) %frame, i32 %n
+          %word = load volatile i32, ptr addrspace(5) %at
+          %is_nan = fcmp uno float %x, %x
+          %chosen = select i1 %is_nan, i32 %a, i32 %b
+          %sum = add i32 %chosen, %word
+          store i32 %sum, ptr addrspace(1) %out
+          ret void
+        }";
+    let values = [2, 0, 10, 20].map(|value| format!(r#"{{"value": "i32", "data": [{value}]}}"#)).join(", ");
+    let arguments = format!(
+        r#"{{"buffer": "i32", "expect": [27]}}, {{"buffer": "i32", "count": 16, "data": [5, 6, 7]}}, {values}"#
+    );
+    for (processor, sgprs) in GCN.iter().flat_map(|processor| [28, 31, 34].map(|sgprs| (processor, sgprs))) {
+        let object = compile(ir, &Options { max_sgprs: Some(sgprs), ..options(processor) }).bytes;
+        assert_eq!(run(&object, &launch(1, &arguments)), Ok(()), "{processor} with {sgprs} SGPRs");
+    }
+}
+
+/// Until exec narrows, a reload writes the lanes whose turn is yet to come. So it must not take the descriptor's VGPRs.
+#[test]
+fn a_waterfall_keeps_its_descriptor_live_until_exec_narrows() {
+    let ir = "define i32 @f(<4 x i32> %descriptor) {
+          %word = call i32 @llvm.amdgcn.raw.buffer.load(<4 x i32> %descriptor, i32 0, i32 0, i32 0)
+          ret i32 %word
+        }";
+    let mut options = options("gfx900");
+    options.inspection.stop_after = Some("schedule".into());
+    let text = assembly(ir, &options);
+    let narrowing = text.lines().find(|line| line.contains("s_and_saveexec_b64")).unwrap();
+    assert!(narrowing.contains(", %v") && narrowing.ends_with("[0:3]"), "{text}");
 }

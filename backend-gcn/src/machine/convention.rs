@@ -59,6 +59,7 @@ pub enum Place {
     Copied {
         offset: u32,
         size: u32,
+        align: u32,
     },
 }
 
@@ -85,7 +86,7 @@ impl Arguments {
         };
         let places = signature.parts().map(|(param, _)| {
             if param.flags.contains(ParamFlags::BYVAL) {
-                Place::Copied { offset: push(param.size, param.align), size: param.size }
+                Place::Copied { offset: push(param.size, param.align), size: param.size, align: param.align }
             } else if let Some(sgpr) = param.flags.contains(ParamFlags::INREG).then(|| sgprs.next()).flatten() {
                 Place::Register(File::Scalar.physical(sgpr, 1))
             } else {

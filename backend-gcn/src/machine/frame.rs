@@ -86,7 +86,7 @@ pub enum Direction {
     Store,
 }
 
-/// A dword of private memory.
+/// A place in private memory.
 #[derive(Clone, Copy)]
 pub struct PrivateAddress {
     pub base: Operand,
@@ -96,6 +96,23 @@ pub struct PrivateAddress {
 
 impl Program {
     pub fn access_private(&mut self, direction: Direction, data: Regs, address: PrivateAddress, out: &mut Vec<Inst>) {
+        self.access_private_bytes(direction, 4, data, address, out);
+    }
+
+    /// `bytes` is 1, 2 or 4.
+    pub fn access_private_bytes(
+        &mut self,
+        direction: Direction,
+        bytes: u32,
+        data: Regs,
+        address: PrivateAddress,
+        out: &mut Vec<Inst>,
+    ) {
+        let [store, load] = match bytes {
+            1 => [Opcode::BUFFER_STORE_BYTE, Opcode::BUFFER_LOAD_UBYTE],
+            2 => [Opcode::BUFFER_STORE_SHORT, Opcode::BUFFER_LOAD_USHORT],
+            _ => [Opcode::BUFFER_STORE_DWORD, Opcode::BUFFER_LOAD_DWORD],
+        };
         let PrivateAddress { base, mut lane_address, mut offset } = address;
         if offset >= OFFSET_LIMIT {
             let (far, sum) =
@@ -108,8 +125,8 @@ impl Program {
         }
         let sources = [data.into(), lane_address.map_or(Operand::None, Operand::Regs), SCRATCH_RESOURCE.into(), base];
         let inst = match direction {
-            Direction::Store => Inst::new(Opcode::BUFFER_STORE_DWORD, &[], &sources),
-            Direction::Load => Inst::new(Opcode::BUFFER_LOAD_DWORD, &[data], &sources[1..]),
+            Direction::Store => Inst::new(store, &[], &sources),
+            Direction::Load => Inst::new(load, &[data], &sources[1..]),
         };
         let modifiers = Modifiers::NONE.with(Field::OFFSET, offset).with(Field::OFFEN, lane_address.is_some().into());
         self.frame.uses_scratch = true;

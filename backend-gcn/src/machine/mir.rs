@@ -234,6 +234,13 @@ impl Inst {
         self.sources().iter().filter_map(|operand| operand.regs())
     }
 
+    /// Keeps more registers live up to it than its opcode lists.
+    pub fn add_unlisted_reads(&mut self, reads: impl IntoIterator<Item = Operand>) {
+        let listed = usize::from(self.def_count) + self.opcode().map_or(0, |opcode| opcode.sources().len());
+        self.operands.resize(listed.max(self.operands.len()), Operand::None);
+        self.operands.extend(reads);
+    }
+
     /// The target and the source.
     #[inline]
     pub fn as_copy(&self) -> Option<(Regs, Regs)> {
@@ -279,8 +286,10 @@ pub struct Register {
     pub file: File,
     /// Written in more than one block, as a phi's variable is.
     pub is_variable: bool,
-    /// It is never spilled. Most such registers hold a spilled value around its uses.
+    /// It is not spilled.
     pub is_temporary: bool,
+    /// A temporary that holds a spilled value. Reuse and scheduling may lengthen its life, so it is spilled as a last resort.
+    pub is_holder: bool,
     /// Its inactive lanes are written too, so only others of its kind may share its VGPRs.
     pub is_whole_wave: bool,
     /// How many instructions would be shorter if it were VCC.
@@ -321,6 +330,7 @@ impl Program {
             file,
             is_variable: false,
             is_temporary: false,
+            is_holder: false,
             is_whole_wave: false,
             vcc_gain: 0,
         });

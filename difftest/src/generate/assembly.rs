@@ -5,6 +5,9 @@ use crate::program::Expr;
 use ranchero_frontend::type_name;
 use ranchero_ir::Type;
 
+/// An even number of instructions of two words.
+const TOO_MANY_FOR_A_BRANCH: usize = 16_400;
+
 impl Generator {
     pub(super) fn assembly(&mut self, ty: Type, depth: u32) -> Option<Expr> {
         if !self.has(Feature::Assembly) || self.sameness != Sameness::Any {
@@ -19,6 +22,11 @@ impl Generator {
         let (vgpr, sgpr) = (self.random.u32(..12), 2 * self.random.u32(3..11));
         let (xor, copy_then_xor) = ("v_xor_b32 $0, $1, $2", r"v_mov_b32 $0, $1\0Av_xor_b32 $0, $2, $0");
         let (text, constraints, uniform_inputs) = match self.random.u8(..8) {
+            0 if self.is_kernel && self.place.depth == 1 && self.one_in(10) => (
+                r"v_xor_b32 $0, 0x1234, $0\0A".repeat(TOO_MANY_FOR_A_BRANCH) + "v_xor_b32 $0, $2, $0",
+                "=&v,0,v".into(),
+                0,
+            ),
             0 => (xor.into(), "=v,v,v".into(), 0),
             1 => ("v_xor_b32 $0, $2, $0".into(), "=v,0,v".into(), 0),
             2 => (copy_then_xor.into(), "=&v,v,v".into(), 0),

@@ -2,15 +2,15 @@
 //! lane's own, and one of them ends half way, so that its range check matters.
 
 use super::{Feature, Generator, Sameness};
-use crate::program::{Expr, REGION_BYTES};
+use crate::program::{Expr, INPUT_PART_BYTES, REGION_BYTES};
 use ranchero_frontend::type_name;
 use ranchero_ir::{AddressSpace, Type};
 
 pub const FAT: AddressSpace = AddressSpace(7);
 
 impl Generator {
-    /// Lines that use operand 0, the first words of the intrinsic's name, and its arguments after the data.
-    fn buffer_address(&mut self, ty: Type) -> Option<(String, &'static str, String)> {
+    /// Lines that use operand 0, the intrinsic's name up to its operation, and its arguments after the data.
+    fn buffer_address(&mut self, ty: Type, is_atomic: bool) -> Option<(String, String, String)> {
         let is_usual = matches!(ty.element_bits(), 16 | 32 | 64) && ty.element() != Type::BF16 || ty == Type::I8;
         let fits = is_usual && ty.bytes().is_power_of_two() && ty.bytes() <= 16;
         if !(fits && self.has(Feature::Buffers) && self.sameness == Sameness::Any) {
@@ -29,12 +29,17 @@ impl Generator {
         let lines = format!(
             "and &0, {mask}\nadd nuw i32 #0, {added}\nadd i32 %id, {skipped}\nmul i32 #2, {REGION_BYTES}\nadd i32 #3, #1"
         );
-        Some((lines, form, format!("ptr addrspace(8) {place}, i32 {}", self.pick(&[0, 0, 2]))))
+        // Unsigned channels of 32 bits, which are not converted.
+        let is_typed = !is_atomic && ty.element() == Type::I32 && !place.starts_with("%short") && self.one_in(3);
+        let format =
+            if is_typed { format!(", i32 {}", 4 << 4 | [4, 11, 14][ty.lanes() as usize / 2]) } else { String::new() };
+        let name = format!("@llvm.amdgcn.{form}.ptr.{}buffer", if is_typed { "t" } else { "" });
+        Some((lines, name, format!("ptr addrspace(8) {place}{format}, i32 {}", self.pick(&[0, 0, 2]))))
     }
 
     pub(super) fn buffer_load(&mut self, ty: Type) -> Option<Expr> {
-        let ((lines, form, place), name) = (self.buffer_address(ty)?, type_name(ty));
         let is_atomic = matches!(ty, Type::I32 | Type::I64) && self.has(Feature::Atomics) && self.one_in(2);
+        let ((lines, intrinsic, place), name) = (self.buffer_address(ty, is_atomic)?, type_name(ty));
         let operations = ["swap", "add", "sub", "and", "or", "xor", "smin", "umax", "inc", "dec", "cmpswap"];
         let (operation, data) = match self.pick(&operations) {
             _ if !is_atomic => ("load".into(), ""),
@@ -43,13 +48,27 @@ impl Generator {
         };
         let mut operands = vec![self.expr(Type::I32, 0)];
         operands.extend(is_atomic.then(|| self.operands::<2>(ty, 0)).into_iter().flatten());
-        let call = format!("call {name} @llvm.amdgcn.{form}.ptr.buffer.{operation}({data}{place})");
+        let call = format!("call {name} {intrinsic}.{operation}({data}{place})");
         Some(Expr::code(ty, format!("{lines}\n{call}"), operands))
     }
 
+    /// Of the input, at a uniform or a divergent offset.
+    pub(super) fn scalar_buffer_load(&mut self, ty: Type) -> Option<Expr> {
+        if !(self.has(Feature::Buffers) && ty.element() == Type::I32 && self.one_in(6)) {
+            return None;
+        }
+        let (mask, added) = (self.pick(&[0, 252]), 4 * self.random.u32(..INPUT_PART_BYTES / 2));
+        let lines = format!(
+            "ptrtoint ptr addrspace(8) %input to i128\nbitcast i128 #0 to <4 x i32>\nand &0, {mask}\nadd nuw i32 #2, {added}
+            call {} @llvm.amdgcn.s.buffer.load(<4 x i32> #1, i32 #3, i32 0)",
+            type_name(ty)
+        );
+        Some(Expr::code(ty, lines, [self.seed()]))
+    }
+
     pub(super) fn buffer_store(&mut self, value: Expr) -> Option<Expr> {
-        let (lines, form, place) = self.buffer_address(value.ty)?;
-        let lines = format!("{lines}\ncall void @llvm.amdgcn.{form}.ptr.buffer.store(&1, {place})");
+        let (lines, intrinsic, place) = self.buffer_address(value.ty, false)?;
+        let lines = format!("{lines}\ncall void {intrinsic}.store(&1, {place})");
         Some(Expr::code(Type::VOID, lines, [self.expr(Type::I32, 0), value]))
     }
 }

@@ -46,6 +46,9 @@ impl Generator {
         for number in 0..count {
             let is_counter = self.has(Feature::Loops) && number + 2 >= count;
             let mut ty = if is_counter { Type::I32 } else { self.any_type() };
+            if is_crowded && self.is_kernel && self.has(Feature::Bulk) && !is_counter && !self.one_in(8) {
+                ty = Type::I32.vector(8);
+            }
             let is_argument = self.is_kernel && number < parameter_count;
             if is_argument && !matches!(ty.element_bits(), 8 | 16 | 32 | 64) {
                 ty = Type::I32;

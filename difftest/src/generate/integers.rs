@@ -153,7 +153,7 @@ impl Generator {
         let (shift, ones) = (splat(ty, self.shift_amount(bits).into()), splat(ty, u128::MAX));
         let (mask, sign) = (splat(ty, (1 << self.shift_amount(bits)) - 1), self.pick(&["u", "s"]));
         let [low, high] = [(); 2].map(|()| splat(ty, self.scalar_bits(ty.element())));
-        let lines = match self.random.u8(..13) {
+        let lines = match self.random.u8(..14) {
             0 => format!("lshr &0, {shift}\nand {name} #0, {mask}"),
             1 => format!(
                 "shl &0, {shift}\n{} {name} #0, {}",
@@ -190,6 +190,12 @@ impl Generator {
             ),
             11 => format!("xor &0, {ones}\n{} {name} #0, $1", self.pick(&["and", "or", "xor", "add"])),
             12 => format!("and &0, {mask}\nshl &1, {shift}\nor {name} #0, #1"),
+            13 => {
+                let [one, step] = [1, self.pick(&[2, 3, 5, u128::MAX])].map(|bits| splat(ty, bits));
+                let products =
+                    format!("mul &0, $1\nadd &0, {one}\nmul {name} #1, $1\nadd &0, {step}\nmul {name} #3, $1");
+                format!("{products}\nxor {name} #0, #2\nxor {name} #5, #4")
+            }
             _ => return None,
         };
         let count = if lines.contains("$2") || lines.contains("&2") {

@@ -69,6 +69,15 @@ impl Generator {
                 };
                 Expr::code(ty, lines, [self.region(space, depth - 1)])
             }
+            5 if depth > 0 && space == AddressSpace::FLAT && self.has(Feature::Vectors) && self.one_in(2) => {
+                let named = self.pick(&self.named_spaces());
+                let pair = format!("<2 x {}>", type_name(self.pointer(named)));
+                let lines = format!(
+                    "insertelement {pair} poison, &0, i32 0\ninsertelement {pair} #0, &1, i32 1
+                    addrspacecast {pair} #1 to <2 x ptr>\nand &2, 1\nextractelement <2 x ptr> #2, i32 #3"
+                );
+                Expr::code(ty, lines, [self.region(named, 0), self.region(named, 0), self.seed()])
+            }
             _ => self.fixed_region(space),
         }
     }
@@ -134,6 +143,9 @@ impl Generator {
     }
 
     pub(super) fn input_load(&mut self, ty: Type) -> Expr {
+        if let Some(load) = self.scalar_buffer_load(ty) {
+            return load;
+        }
         let part = [Type::F16, Type::F32, Type::F64]
             .iter()
             .position(|&float| float == ty.element())

@@ -53,9 +53,13 @@ pub enum Feature {
     Intrinsics,
     AliasMetadata,
     DynamicStack,
+    /// The size of the group, from the dispatch packet.
+    Dispatch,
     /// Poison that is never chosen, and `unreachable` that is never reached.
     Poison,
     Pressure,
+    /// With `Pressure`, every variable is large, so that R600 spills too.
+    Bulk,
     /// Groups of one work-item, so that the addresses of its regions are uniform.
     Solitude,
 }
@@ -116,7 +120,8 @@ pub fn generate(seed: u64, is_r600: bool, left_out: &[Feature]) -> Program {
     let share = random.u32(20..75);
     let mut features = <Feature as clap::ValueEnum>::value_variants().to_vec();
     features.retain(|&feature| {
-        random.u32(..100) < if matches!(feature, Pressure | Solitude | BrainFloats | DynamicStack) { 12 } else { share }
+        random.u32(..100)
+            < if matches!(feature, Pressure | Bulk | Solitude | BrainFloats | DynamicStack) { 12 } else { share }
     });
     features.retain(|feature| !left_out.contains(feature) && !unavailable.contains(feature));
     let sizes: &[u32] =

@@ -107,7 +107,8 @@ impl Generator {
                 18 if self.has(Feature::Poison) && self.one_in(3) => {
                     // No square leaves 2 when it is divided by 4.
                     let never = Expr::code(Type::I1, "mul &0, $0\nand i32 #0, 3\nicmp eq i32 #1, 2", [self.seed()]);
-                    Some(Statement::Leave(never, Exit::Unreachable, 0))
+                    let exit = if self.program.is_r600 || self.random.bool() { Exit::Unreachable } else { Exit::Trap };
+                    Some(Statement::Leave(never, exit, 0))
                 }
                 19..=25 => self.assignment(|generator, ty| {
                     let depth = generator.random.u32(1..4);

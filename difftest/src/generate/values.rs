@@ -107,6 +107,12 @@ impl Generator {
 
     /// One of the `i32`s that every function has.
     pub(super) fn seed(&mut self) -> Expr {
+        if self.has(Feature::Dispatch) && self.one_in(16) {
+            let lines =
+                "call ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()\ngetelementptr i8, ptr addrspace(4) #0, i32 4
+                load i32, ptr addrspace(4) #1, align 4";
+            return Expr::code(Type::I32, lines, []);
+        }
         let names = ["%u0", "%u1", "%group", "%item", "%item", "%item", "%id", "%id"];
         Expr::text(Type::I32, self.pick(&names[..if self.sameness == Sameness::Any { 8 } else { 3 }]))
     }

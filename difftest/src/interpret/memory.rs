@@ -43,15 +43,28 @@ impl Memory {
             .map_or_else(|| undefined("an access is out of bounds"), Ok)
     }
 
+    pub(super) fn read_scalar_buffer(&mut self, frame: &Frame, inst: &Inst, lane: usize) -> Result<Vec<Cell>> {
+        let address = Resource::of(frame, inst, lane)?.base + frame.known(inst.args[1], lane)?;
+        Ok(from_bytes(self.bytes(address, inst.ty.bytes() as usize)?, inst.ty))
+    }
+
     pub(super) fn access(&mut self, frame: &Frame, value: Value, lane: usize) -> Result<Vec<Cell>> {
         let (inst, access) = (&frame.func[value], frame.func.access(value));
-        let is_buffer = matches!(inst.op, Op::BUFFER_LOAD | Op::BUFFER_STORE | Op::BUFFER_ATOMIC | Op::BUFFER_CMPXCHG);
+        // The generator gives typed accesses only the formats that convert nothing.
+        let op = match inst.op {
+            Op::BUFFER_LOAD | Op::TYPED_BUFFER_LOAD => Op::LOAD,
+            Op::BUFFER_STORE | Op::TYPED_BUFFER_STORE => Op::STORE,
+            Op::BUFFER_ATOMIC => Op::ATOMIC,
+            Op::BUFFER_CMPXCHG => Op::CMPXCHG,
+            op => op,
+        };
+        let is_buffer = op != inst.op;
         // The data are numbered from 1 in both forms.
         let arg = |index: usize| frame.get(inst.args[if is_buffer { index + 6 } else { index }], lane);
         let address =
             if is_buffer { buffer_address(frame, inst, lane)? } else { Some(frame.known(inst.args[0], lane)?) };
         let Some(address) = address else {
-            return Ok(vec![(inst.op == Op::BUFFER_LOAD).then_some(0); inst.ty.lanes() as usize]);
+            return Ok(vec![(op == Op::LOAD).then_some(0); inst.ty.lanes() as usize]);
         };
         if !address.is_multiple_of(access.align.into()) {
             return undefined("an access is not aligned");
@@ -66,19 +79,19 @@ impl Memory {
             return Ok(Vec::new());
         }
         let place = self.bytes(address, access.bytes as usize)?;
-        if matches!(inst.op, Op::STORE | Op::BUFFER_STORE) {
+        if op == Op::STORE {
             place.copy_from_slice(&to_bytes(arg(1), frame.func[inst.args[inst.args.len() - 1]].ty));
             return Ok(Vec::new());
         }
         let old = from_bytes(place, inst.ty);
-        let new = match inst.op {
-            Op::LOAD | Op::BUFFER_LOAD => return Ok(old),
-            Op::CMPXCHG | Op::BUFFER_CMPXCHG => {
+        let new = match op {
+            Op::LOAD => return Ok(old),
+            Op::CMPXCHG => {
                 let [expected, new] = if is_buffer { [2, 1] } else { [1, 2] }.map(|index| arg(index)[0]);
                 old[0].zip(expected).and_then(|(old, expected)| if old == expected { new } else { Some(old) })
             }
-            Op::ATOMIC | Op::BUFFER_ATOMIC if access.atomic_op == AtomicOp::Exchange => arg(1)[0],
-            Op::ATOMIC | Op::BUFFER_ATOMIC => {
+            Op::ATOMIC if access.atomic_op == AtomicOp::Exchange => arg(1)[0],
+            Op::ATOMIC => {
                 old[0].zip(arg(1)[0]).and_then(|(old, operand)| combine(access.atomic_op, old, operand, inst.ty))
             }
             op => return undefined(format!("the interpreter has no `{}`", op.name())),
@@ -88,14 +101,28 @@ impl Memory {
     }
 }
 
+struct Resource {
+    base: u128,
+    stride: u128,
+    records: u128,
+}
+
+impl Resource {
+    /// That of a buffer operation.
+    fn of(frame: &Frame, inst: &Inst, lane: usize) -> Result<Resource> {
+        let &[Some(low), Some(high), Some(records), _] = frame.get(inst.args[0], lane) else {
+            return undefined("a buffer resource is unknown");
+        };
+        Ok(Resource { base: low | (high & 0xffff) << 32, stride: high >> 16, records })
+    }
+}
+
 /// `None` where a raw buffer's range check fails.
 fn buffer_address(frame: &Frame, inst: &Inst, lane: usize) -> Result<Option<u128>> {
-    let &[Some(low), Some(high), Some(records), _] = frame.get(inst.args[0], lane) else {
-        return undefined("a buffer resource is unknown");
-    };
-    let (base, stride, number) = (low | (high & 0xffff) << 32, high >> 16, |index| frame.known(inst.args[index], lane));
-    let offset = number(2)?;
-    Ok((stride != 0 || offset < records).then_some(base + stride * number(1)? + offset + number(3)?))
+    let Resource { base, stride, records } = Resource::of(frame, inst, lane)?;
+    let [index, offset, scalar_offset] = [1, 2, 3].map(|index| frame.known(inst.args[index], lane));
+    let offset = offset?;
+    Ok((stride != 0 || offset < records).then_some(base + stride * index? + offset + scalar_offset?))
 }
 
 fn combine(op: AtomicOp, old: u128, operand: u128, ty: Type) -> Cell {

@@ -41,6 +41,8 @@ struct Interpreter<'i> {
     functions: &'i [Function],
     memory: &'i mut Memory,
     addresses: HashMap<&'i str, u128>,
+    /// The address of a dispatch packet, of which only the size of the group is known.
+    packet: u128,
     group: u32,
     group_shape: [u32; 3],
     group_size: usize,
@@ -114,9 +116,11 @@ pub fn interpret(
         .map(|((_, part), bytes)| memory::from_bytes(&known(bytes), part.ty))
         .collect();
     let addresses = functions.iter().map(|function| &*function.name).zip(FIRST_FUNCTION..).collect();
+    let sizes = group_shape.iter().flat_map(|&size| (size as u16).to_le_bytes()).map(Some);
+    let packet = memory.add([None; 4].into_iter().chain(sizes).collect());
     let group_size = group_shape.iter().product::<u32>() as usize;
     let mut interpreter =
-        Interpreter { functions, memory, addresses, group: 0, group_shape, group_size, steps: 0, depth: 0 };
+        Interpreter { functions, memory, addresses, packet, group: 0, group_shape, group_size, steps: 0, depth: 0 };
     let lanes: Vec<usize> = (0..group_size).collect();
     for group in 0..group_count {
         for variable in &module.variables {
@@ -248,6 +252,8 @@ impl<'i> Interpreter<'i> {
                 let (inner, outer) = self.group_shape.split_at(func[inst.args[0]].imm as usize);
                 out.push(Some((lane as u32 / inner.iter().product::<u32>() % outer[0]).into()));
             }
+            Op::DISPATCH_POINTER => out.push(Some(self.packet)),
+            Op::S_BUFFER_LOAD => out.extend(self.memory.read_scalar_buffer(frame, inst, lane)?),
             Op::STACK_ALLOC => {
                 let bytes = vec![None; frame.known(inst.args[0], lane)? as usize];
                 out.push(Some(self.memory.allocate(bytes)?));
@@ -272,6 +278,8 @@ impl<'i> Interpreter<'i> {
                 };
                 out.extend((2..inst.args.len()).map(lane));
             }
+            // A null fat pointer, which no cell holds.
+            Op::BITCAST if inst.ty.element_bits() > 128 => out.push(None),
             Op::BITCAST => out.extend(memory::reinterpret(arg(0), func[inst.args[0]].ty, inst.ty)),
             op if op.has_access() => out.extend(self.memory.access(frame, value, lane)?),
             _ => lanewise(frame, inst, lane, out)?,

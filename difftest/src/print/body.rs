@@ -255,7 +255,7 @@ impl<'p> Printer<'p> {
 
     fn leave(&mut self, condition: &Expr, exit: Exit, depth: usize) {
         let open = self.loops.len().checked_sub(depth + 1).or((!self.loops.is_empty()).then_some(0));
-        if open.is_none() && !matches!(exit, Exit::Return | Exit::Unreachable) {
+        if open.is_none() && !matches!(exit, Exit::Return | Exit::Unreachable | Exit::Trap) {
             return;
         }
         let (condition, rest) = (self.expr(condition), self.new_block());
@@ -273,7 +273,11 @@ impl<'p> Printer<'p> {
                 let out = self.new_block();
                 self.branch(&condition, out, rest);
                 self.go_on(out);
-                if exit == Exit::Unreachable { self.line("unreachable") } else { self.leave_function() }
+                match exit {
+                    Exit::Unreachable => self.line("unreachable"),
+                    Exit::Trap => self.line("call void @llvm.trap()\n  unreachable"),
+                    _ => self.leave_function(),
+                }
             }
         }
         self.go_on(rest);

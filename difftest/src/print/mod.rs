@@ -134,6 +134,7 @@ impl Program {
         let resources = [
             resource("%whole", "%out", 0, results),
             resource("%records", "%out", REGION_BYTES, results),
+            resource("%input", "%in", 0, self.input.len() as u32),
             resource("%mine", "%own", 0, REGION_BYTES),
             resource("%short", "%own", 0, REGION_BYTES / 2),
         ];

@@ -19,7 +19,8 @@ use ranchero_ir::{Error, Result};
 use spill::Spiller;
 
 /// Each round that spills aims lower than the last, so real code needs two or three.
-const MOST_ROUNDS: u32 = 16;
+const MOST_ROUNDS: u32 = 32;
+const ROUNDS_BEFORE_LAST_RESORT: u32 = 4;
 /// At most one VGPR in this many holds spilled SGPRs.
 const VGPRS_FOR_EACH_OF_LANES: u32 = 3;
 
@@ -104,7 +105,11 @@ fn fit(
     let in_flight = if file == File::Vector { limit / 12 } else { 0 };
     let target = limit - (1 << (*failures).min(4)).max(in_flight).min(limit / 3);
     pressure.iter_mut().for_each(|live| *live = target - *live);
-    Spiller::new(program, liveness, file, pressure).run(&failed);
+    let mut spiller = Spiller::new(program, liveness, file, pressure);
+    if *failures > ROUNDS_BEFORE_LAST_RESORT {
+        spiller.clear_the_way(&failed, target - limit);
+    }
+    spiller.run(&failed);
     None
 }
 

@@ -5,13 +5,15 @@
 
 use crate::machine::frame::{Direction, Slot};
 use crate::machine::liveness::Liveness;
-use crate::machine::mir::{File, Inst, Kind, Operand, Program, Regs, Traits, Unit};
+use crate::machine::mir::{File, Inst, Kind, Operand, Program, Register, Regs, Traits, Unit};
 use ranchero_gcn_isa::Opcode;
 use std::cmp::Reverse;
 use std::collections::binary_heap::{BinaryHeap, PeekMut};
 
 /// A value that was loaded is used again, without a load, within this many points.
 const REUSE_DISTANCE: u32 = 96;
+/// More than any spilling can make up for.
+const NO_ROOM: i32 = i32::MIN / 2;
 
 #[derive(Clone, Copy, Default)]
 struct UnitFacts {
@@ -34,6 +36,8 @@ pub struct Spiller<'a> {
     facts: Vec<UnitFacts>,
     /// How many more units may be live at each point; negative where there are too many.
     room: Vec<i32>,
+    /// Earlier rounds have not sufficed, so no value stays in a register for its next use.
+    is_last_resort: bool,
 }
 
 impl<'a> Spiller<'a> {
@@ -64,7 +68,21 @@ impl<'a> Spiller<'a> {
             facts[unit].leader = leader;
             facts[leader as usize].cost += cost;
         }
-        Spiller { program, liveness, file, facts, room }
+        Spiller { program, liveness, file, facts, room, is_last_resort: false }
+    }
+
+    /// Spills all that is live where the room is below `least_room`, or together with a register that found no place.
+    /// Counting is not enough for a wide one: it needs an aligned run, and spilling it frees nothing where it is written.
+    pub fn clear_the_way(&mut self, failed: &[Regs], least_room: i32) {
+        self.is_last_resort = true;
+        self.room.iter_mut().filter(|room| **room < least_room).for_each(|room| *room = NO_ROOM);
+        for segment in failed.iter().flat_map(|regs| regs.units()).flat_map(|it| &self.liveness.segments[it as usize]) {
+            self.room[segment.start as usize..segment.end as usize].fill(NO_ROOM);
+        }
+    }
+
+    fn may_spill(&self, register: &Register) -> bool {
+        !register.is_temporary || (register.is_holder && self.is_last_resort)
     }
 
     /// Spills `forced`, and enough else to leave room everywhere.
@@ -99,7 +117,8 @@ impl<'a> Spiller<'a> {
             .collect();
         let mut benefits = vec![0; self.facts.len()];
         let mut candidates = Vec::new();
-        let spillable = self.program.virtual_registers().filter(|other| other.file == self.file && !other.is_temporary);
+        let spillable =
+            self.program.virtual_registers().filter(|other| other.file == self.file && self.may_spill(other));
         for unit in spillable.flat_map(|register| register.regs.units()) {
             let leader = self.facts[unit as usize].leader;
             for segment in &self.liveness.segments[unit as usize] {
@@ -114,7 +133,7 @@ impl<'a> Spiller<'a> {
         candidates.sort_unstable();
         let mut freed = vec![0; self.room.len() + 1];
         for unit in forced.iter().flat_map(|regs| regs.units()) {
-            if !self.program.register(unit).is_temporary {
+            if self.may_spill(self.program.register(unit)) {
                 self.spill(self.facts[unit as usize].leader, &mut freed, 0);
             }
         }
@@ -212,8 +231,11 @@ impl Rewriter<'_> {
             if self.is_spilled(regs) && is_tied {
                 self.load(regs, regs);
             } else if self.is_spilled(regs) {
-                let holder = self.reuse(regs, point, last_loss).unwrap_or_else(|| {
-                    let temporary = self.spiller.program.new_temporary(self.spiller.file, regs.len());
+                // An SGPR that is named twice takes the constant bus once, so it must stay one register.
+                let twin = (defs.len()..index).find(|&earlier| original[earlier] == original[index]);
+                let held = twin.and_then(|earlier| inst.operands[earlier].regs());
+                let holder = held.or_else(|| self.reuse(regs, point, last_loss)).unwrap_or_else(|| {
+                    let temporary = self.new_holder(regs);
                     self.load(temporary, regs);
                     temporary
                 });
@@ -223,7 +245,7 @@ impl Rewriter<'_> {
         }
         for (index, regs) in defs.iter().enumerate().filter_map(|(index, operand)| Some((index, operand.regs()?))) {
             if self.is_spilled(regs) && !inst.uses().any(|used| used.overlaps(regs)) {
-                inst.operands[index] = self.spiller.program.new_temporary(self.spiller.file, regs.len()).into();
+                inst.operands[index] = self.new_holder(regs).into();
             }
         }
         let written: smallvec::SmallVec<[Regs; 2]> = inst.defs().collect();
@@ -236,12 +258,18 @@ impl Rewriter<'_> {
         }
     }
 
+    fn new_holder(&mut self, spilled: Regs) -> Regs {
+        let holder = self.spiller.program.new_temporary(self.spiller.file, spilled.len());
+        self.spiller.program.register_mut(holder.first).is_holder = true;
+        holder
+    }
+
     /// The registers that still hold `regs`, if there is room to keep them until `point`.
     fn reuse(&mut self, regs: Regs, point: u32, last_loss: u32) -> Option<Regs> {
         let (first, since) = self.loaded[regs.first as usize];
         let holder = Regs::new(first, regs.len());
         let is_whole = regs.units().zip(first..).all(|(unit, held)| self.loaded[unit as usize] == (held, since));
-        if since <= last_loss || since + REUSE_DISTANCE < point || !is_whole {
+        if since <= last_loss || since + REUSE_DISTANCE < point || !is_whole || self.spiller.is_last_resort {
             return None;
         }
         let register = self.spiller.program.register(first);

@@ -5,7 +5,7 @@ use super::Lowering;
 use crate::machine::convention::{
     self, Arguments, PACKED_WORKITEM_IDS, Place, RETURN_ADDRESS, STACK_POINTER, WORKITEM_IDS, callee_saved,
 };
-use crate::machine::frame::PrivateAddress;
+use crate::machine::frame::{Direction, PrivateAddress};
 use crate::machine::mir::{File, Inst, Kind, Operand, Regs, Traits};
 use crate::machine::register_set::RegisterSet;
 use ranchero_gcn_emit::{Clobbers, Inputs};
@@ -98,21 +98,26 @@ impl Lowering<'_> {
             match place {
                 Place::Register(register) => moves.push((register, operand)),
                 Place::Stack(offset) => self.store_private(operand, outgoing(offset)),
-                Place::Copied { offset, size } => {
-                    let lane_address = Some(self.in_file(File::Vector, operand, 1));
-                    let dwords: Vec<u32> = (0..size).step_by(4).collect();
-                    for batch in dwords.chunks(COPY_BATCH) {
-                        let source = |offset: u32| PrivateAddress { base: Operand::int(0), lane_address, offset };
-                        let loaded: Vec<Regs> = batch.iter().map(|&at| self.load_private(source(at))).collect();
-                        batch
-                            .iter()
-                            .zip(loaded)
-                            .for_each(|(at, data)| self.store_private(data.into(), outgoing(offset + at)));
-                    }
-                }
+                Place::Copied { offset, size, align } => self.copy_argument(operand, outgoing(offset), size, align),
             }
         }
         moves
+    }
+
+    /// Private memory is swizzled dword by dword, so no piece may be wider than the source's alignment.
+    fn copy_argument(&mut self, pointer: Operand, to: PrivateAddress, size: u32, align: u32) {
+        let lane_address = Some(self.in_file(File::Vector, pointer, 1));
+        let (from, bytes) = (PrivateAddress { base: Operand::int(0), lane_address, offset: 0 }, align.min(4));
+        let offsets: Vec<u32> = (0..size).step_by(bytes as usize).collect();
+        for batch in offsets.chunks(COPY_BATCH) {
+            let registers: Vec<Regs> = batch.iter().map(|_| self.program.new_register(File::Vector, 1)).collect();
+            for (direction, start) in [(Direction::Load, from), (Direction::Store, to)] {
+                for (&at, &data) in batch.iter().zip(&registers) {
+                    let address = PrivateAddress { offset: start.offset + at, ..start };
+                    self.program.access_private_bytes(direction, bytes, data, address, &mut self.current.insts);
+                }
+            }
+        }
     }
 
     fn pass_inputs(&mut self, wanted: Inputs, moves: &mut Vec<(Regs, Operand)>) {

@@ -135,6 +135,10 @@ impl Lowering<'_> {
             // An old value may be longer than the slot says, by a status word.
             let count = if count == 0 { self.shape(value).1 } else { count }.max(old.map_or(0, |old| draft.sizes[old]));
             let result = self.program.new_register(file, count);
+            // It writes its lane even if that is inactive, where a shared VGPR may hold a waiting lane's value.
+            if draft.opcode == Opcode::V_WRITELANE_B32 && !(self.is_kernel() && self.exec_plan.is_empty()) {
+                self.program.register_mut(result.first).is_whole_wave = true;
+            }
             if let Some(old) = old {
                 self.copy(result, draft.sources[old]);
                 draft.sources[old] = result.into();

@@ -17,7 +17,7 @@ impl Lowering<'_> {
         let all_lanes = self.compute(Opcode::S_MOV_B64, &[Regs::EXEC.into()]);
         let start = self.fall_into_new_block();
         self.current.depth += 1;
-        let mut agreeing = None;
+        let (mut agreeing, mut compared) = (None, Vec::new());
         for &index in divergent {
             let Some(vector) = operands[index].regs() else { continue };
             let scalar = self.program.new_register(File::Scalar, vector.len());
@@ -34,8 +34,13 @@ impl Lowering<'_> {
                 });
             }
             operands[index] = scalar.into();
+            compared.push(Operand::from(vector));
         }
         let remaining = self.compute(Opcode::S_AND_SAVEEXEC_B64, &[agreeing.unwrap_or(Operand::int(-1))]);
+        // Up to here all remaining lanes are active, so a reload must not take a VGPR that their turn will read.
+        if let Some(narrowing) = self.current.insts.last_mut() {
+            narrowing.add_unlisted_reads(compared);
+        }
         Waterfall { start, all_lanes, remaining }
     }
 

@@ -30,8 +30,7 @@ pub fn keep_addresses(program: &mut Program, block: usize, nodes: &Nodes, limit:
                 let listed = usize::from(last.def_count) + last.opcode().map_or(0, |opcode| opcode.sources().len());
                 let fits = pressure[0] <= limit[0] && pressure[1] <= limit[1];
                 if fits && !addresses.is_empty() && last.operands.len() <= listed {
-                    last.operands.resize(listed, Operand::None);
-                    last.operands.extend(addresses);
+                    last.add_unlisted_reads(addresses);
                     last.traits |= Traits::ENDS_CLAUSE;
                     has_changed = true;
                 }
