@@ -311,8 +311,8 @@ fn bisect_names_the_application_that_changes_a_result() {
 #[test]
 fn users_files_outlive_changes_to_the_built_in_rules() {
     let listed = |name: &str| with_rules("", &format!("rules list {name}")).1.contains(&format!(" {name}: "));
-    assert!(!listed("freeze_undef") && listed("low_half_of_product"));
-    let rules = "phase simplify; low_half_of_product: (xor.i32 a a) = 0;";
+    assert!(!listed("freeze_undef") && listed("scaled_extension"));
+    let rules = "phase simplify; scaled_extension: (xor.i32 a a) = 0;";
     let (is_ok, printed) = with_rules(rules, "compile k.ll -mcpu=gfx900 --rules my.rules --disable-rule freeze_undef");
     assert!(is_ok, "{printed}");
     assert!(!with_rules(rules, "compile k.ll -mcpu=gfx900 --disable-rule freeze_undefined").0);

@@ -3,6 +3,8 @@
 use crate::{Block, Function};
 use cranelift_entity::SecondaryMap;
 
+const UNSET: u32 = u32::MAX;
+
 #[derive(Clone, Copy, Default)]
 struct Node {
     /// The parent's place in the layout.
@@ -21,30 +23,43 @@ pub struct Dominators {
 
 impl Dominators {
     pub fn new(func: &Function) -> Self {
-        const UNSET: u32 = u32::MAX;
         let mut positions = func.block_table(UNSET);
         for (position, &block) in func.layout.iter().enumerate() {
             positions[block] = position as u32;
         }
-        let mut nodes = vec![Node { parent: UNSET, size: 1, ..Node::default() }; func.layout.len()];
+        let mut nodes = vec![Node { parent: UNSET, ..Node::default() }; func.layout.len()];
         nodes[0].parent = 0;
-        // Cooper, Harvey and Kennedy's iteration. Without back edges, one round is exact.
-        let mut needs_round = true;
-        while std::mem::take(&mut needs_round) {
-            let (mut has_changed, mut has_back_edge) = (false, false);
-            for (position, &block) in func.layout.iter().enumerate().skip(1) {
-                let mut parent = UNSET;
-                for &predecessor in &func[block].predecessors {
-                    let other = positions[predecessor];
-                    has_back_edge |= other as usize >= position;
-                    if nodes[other as usize].parent != UNSET {
-                        parent = if parent == UNSET { other } else { meet(&nodes, parent, other) };
-                    }
-                }
-                has_changed |= std::mem::replace(&mut nodes[position].parent, parent) != parent;
-            }
-            needs_round = has_changed && has_back_edge;
+        let mut this = Dominators { layout: func.layout.clone(), positions, nodes };
+        // The first round sees no back edges. It is exact if each of them leads to a dominator of its source.
+        this.refine(func);
+        this.number();
+        let is_reducible = func.layout.iter().all(|&from| {
+            let mut retreating = func[from].successors.iter().filter(|&&to| this.position(to) <= this.position(from));
+            retreating.all(|&to| this.dominates(to, from))
+        });
+        if !is_reducible {
+            while this.refine(func) {}
+            this.number();
         }
+        this
+    }
+
+    /// One round of Cooper, Harvey and Kennedy's iteration. Returns whether it changed a parent.
+    fn refine(&mut self, func: &Function) -> bool {
+        let mut has_changed = false;
+        for (position, &block) in func.layout.iter().enumerate().skip(1) {
+            let others = func[block].predecessors.iter().map(|&from| self.positions[from]);
+            let seen = others.filter(|&other| self.nodes[other as usize].parent != UNSET);
+            let parent = seen.reduce(|a, b| meet(&self.nodes, a, b)).unwrap_or(UNSET);
+            has_changed |= std::mem::replace(&mut self.nodes[position].parent, parent) != parent;
+        }
+        has_changed
+    }
+
+    /// Gives each subtree its interval.
+    fn number(&mut self) {
+        let nodes = &mut self.nodes;
+        nodes.iter_mut().for_each(|node| node.size = 1);
         for position in (1..nodes.len()).rev() {
             let Node { parent, size, .. } = nodes[position];
             nodes[parent as usize].size += size;
@@ -57,7 +72,6 @@ impl Dominators {
             next_free[position] = next_free[parent] + 1;
             next_free[parent] += nodes[position].size;
         }
-        Dominators { layout: func.layout.clone(), positions, nodes }
     }
 
     /// The block's place in the layout.

@@ -9,6 +9,7 @@ mod call_graph;
 mod cfg_edit;
 mod dead_code;
 mod dominators;
+mod edges;
 mod error;
 mod function;
 mod known_bits;
@@ -25,6 +26,7 @@ pub use access::{Access, AccessFlags, AccessId, AtomicOp, MemoryObject, Ordering
 pub use builder::{Builder, Rewrite};
 pub use call_graph::CallGraph;
 pub use dominators::Dominators;
+pub use edges::EdgeIndices;
 pub use error::{Error, Location, Result};
 pub use function::{Args, Block, BlockData, Function, InlineAssembly, Inst, StackSlot, StackSlotId, SymbolId, Value};
 pub use known_bits::KnownBits;

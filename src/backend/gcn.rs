@@ -70,10 +70,9 @@ impl Gcn {
 
     /// `defined` lists the function of each task.
     fn task(&self, module: &Module, defined: &[usize], function: PlannedFunction) -> Task {
-        let PlannedFunction { index, inlined, private_callees, plan } = function;
+        let PlannedFunction { index, inlined, known_callees, plan } = function;
         let position = |function: &usize| defined.partition_point(|other| other < function);
-        let names: Vec<_> =
-            private_callees.iter().map(|&callee| module.functions[callee].symbol.name.clone()).collect();
+        let names: Vec<_> = known_callees.iter().map(|&callee| module.functions[callee].symbol.name.clone()).collect();
         let (target, options, plan) = (self.target, self.options, Arc::new(plan));
         let listing = Listing { function_number: position(&index) as u32, shows_encoding: self.shows_encoding };
         let listing = (self.output == OutputKind::Assembly).then_some(listing);
@@ -91,7 +90,7 @@ impl Gcn {
                 Flow::Stop => Ok(None),
             }
         };
-        Task { index, inlined, callees: private_callees.iter().map(position).collect(), plan_key, run: Box::new(run) }
+        Task { index, inlined, callees: known_callees.iter().map(position).collect(), plan_key, run: Box::new(run) }
     }
 }
 

@@ -5,6 +5,7 @@ mod calls;
 mod classic_faults;
 mod command_line;
 mod control_flow;
+mod economy;
 mod egraph;
 pub mod harness;
 mod incremental;

@@ -1,7 +1,7 @@
 //! What must be agreed across a module before its functions compile apart.
 
 mod inputs;
-mod private;
+mod known_callees;
 
 use ranchero_gcn_emit::module::max_work_group_size;
 use ranchero_gcn_emit::{Inputs, Target};
@@ -21,7 +21,7 @@ pub struct FunctionPlan {
     pub callee_inputs: Vec<(Name, Inputs)>,
     /// What a callable function is given: at least what it and its callees read.
     pub inputs: Inputs,
-    /// Every caller is told what it overwrites, so it need save nothing. It calls only functions of which that holds.
+    /// Every caller is told what it overwrites, so it need save nothing.
     pub is_private: bool,
     /// The largest work-group that can run it.
     pub max_work_group_size: u32,
@@ -52,8 +52,8 @@ pub struct PlannedFunction {
     /// These number `Module::functions`.
     pub index: usize,
     pub inlined: Vec<usize>,
-    /// Those that it calls, sorted by name. They are compiled before it.
-    pub private_callees: Vec<usize>,
+    /// Those of its callees that are compiled before it, sorted by name.
+    pub known_callees: Vec<usize>,
     pub plan: FunctionPlan,
 }
 
@@ -68,15 +68,15 @@ pub fn plan_module(module: &Module, target: Target, optimize: bool) -> Result<Ve
     let local_memory = LocalLayout::new(module, &graph, is_entry, target.processor.lds_bytes())?;
     let needs = inputs::needs(module, &graph, target);
     let group_sizes = work_group_sizes(module, &graph);
-    let private = if optimize { private::private_functions(module, &graph) } else { vec![false; needs.len()] };
+    let is_known = if optimize { known_callees::known_functions(module, &graph) } else { vec![false; needs.len()] };
     let plan = |index: usize| {
         let inlined =
             graph.reachable_from(index, |callee| graph.is_defined(callee) && is_inlined(&module.functions[callee]));
         let bodies = || inlined.iter().copied().chain([index]);
         let callees = bodies().flat_map(|body| graph.callees(body)).filter(|&&callee| callee != graph.any_pointer());
-        let named = bodies().flat_map(|body| graph.callees(body)).filter(|&&callee| private[callee]);
-        let private_callees = sorted(named.map(|&callee| (module.functions[callee].symbol.name.clone(), callee)));
-        let private_callees = private_callees.into_iter().map(|(_, callee)| callee).collect();
+        let named = bodies().flat_map(|body| graph.callees(body)).filter(|&&callee| is_known[callee]);
+        let known_callees = sorted(named.map(|&callee| (module.functions[callee].symbol.name.clone(), callee)));
+        let known_callees = known_callees.into_iter().map(|(_, callee)| callee).collect();
         let variables = bodies().flat_map(|body| graph.variables(body));
         let address = |&variable: &usize| {
             Some((module.variables[variable].symbol.name.clone(), local_memory.address(index, variable)?))
@@ -89,10 +89,10 @@ pub fn plan_module(module: &Module, target: Target, optimize: bool) -> Result<Ve
             names_implicit_arguments: needs[index].names_implicit_arguments,
             callee_inputs: sorted(callees.map(|&it| (module.functions[it].symbol.name.clone(), needs[it].inputs))),
             inputs: needs[index].inputs,
-            is_private: private[index],
+            is_private: is_known[index] && known_callees::has_known_callers(module, &module.functions[index]),
             max_work_group_size: group_sizes[index],
         };
-        PlannedFunction { index, inlined, private_callees, plan }
+        PlannedFunction { index, inlined, known_callees, plan }
     };
     Ok((0..module.functions.len()).filter(|&index| graph.is_defined(index)).map(plan).collect())
 }

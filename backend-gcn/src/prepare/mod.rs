@@ -42,6 +42,7 @@ pub const PASSES: &[Pass<Unit>] = &[
     Pass::optional("infer-address-spaces", Form::Source, |unit| improve::infer_address_spaces(&mut unit.func)),
     Pass::required("lower-switches", Form::Source, infallible!(legalize::lower_switches)),
     Pass::optional("unify-inputs", Form::Source, infallible!(improve::unify_inputs)),
+    Pass::optional("find-extremes", Form::Source, infallible!(improve::find_extremes)),
     Pass::optional("describe-accesses", Form::Source, infallible!(improve::describe_accesses)),
     Pass::required("make-reducible", Form::Source, infallible!(legalize::make_reducible)),
     Pass::required("lower-buffer-pointers", Form::Source, with_limits!(legalize::lower_buffer_pointers)),

@@ -4,7 +4,6 @@ pub mod aliasing;
 pub mod block_order;
 pub mod demanded_bits;
 pub mod divergence;
-pub mod edges;
 pub mod frontiers;
 pub mod linear_form;
 pub mod loops;

@@ -3,6 +3,7 @@
 mod bypass_long_division;
 mod chain_products;
 mod describe_accesses;
+mod find_extremes;
 mod gather_argument_loads;
 mod hoist_invariants;
 mod infer_address_spaces;
@@ -19,6 +20,7 @@ mod unify_inputs;
 pub use bypass_long_division::bypass_long_division;
 pub use chain_products::chain_products;
 pub use describe_accesses::describe_accesses;
+pub use find_extremes::find_extremes;
 pub use gather_argument_loads::gather_argument_loads;
 pub use hoist_invariants::hoist_invariants;
 pub use infer_address_spaces::infer_address_spaces;

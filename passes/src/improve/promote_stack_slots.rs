@@ -2,13 +2,14 @@
 //! is cut into cells, each an SSA variable. A small array that is indexed by a variable becomes one vector.
 
 use super::infer_address_spaces;
-use crate::analysis::edges::EdgeIndices;
 use crate::analysis::frontiers::Frontiers;
 use crate::analysis::origins::{Origin, inherited_operands, origins};
 use crate::bit_fields::{concatenate, from_dwords, read_field, reinterpret, shift, to_dwords};
 use crate::edit::{Replacements, Values, apply_replacements};
 use cranelift_entity::SecondaryMap;
-use ranchero_ir::{AccessFlags, Block, Builder, Dominators, Function, Inst, Op, Result, StackSlotId, Type, Value};
+use ranchero_ir::{
+    AccessFlags, Block, Builder, Dominators, EdgeIndices, Function, Inst, Op, Result, StackSlotId, Type, Value,
+};
 use std::ops::Range;
 
 /// Indexed arrays take at most this many lanes each, since every access compares the index with all of them.

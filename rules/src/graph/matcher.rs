@@ -96,7 +96,8 @@ impl Graph<'_, '_> {
         };
         if build.op == Op::HIGH {
             // All of the operand is needed now, so no rule should narrow it for the sake of its lower half.
-            self.facts_mut(node.args[0]).uses += 1;
+            let facts = self.facts_mut(node.args[0]);
+            facts.uses = facts.uses.max(1) + 1;
         }
         if !build.is_in_place {
             return Some(self.add(node));

@@ -6,7 +6,7 @@ use crate::graph::{Id, Node};
 use crate::rule::{Code, CodeOperand, Rule};
 use crate::{Form, FormKind, Forms, MAX_FORMS};
 use cranelift_entity::{PrimaryMap, SecondaryMap, packed_option::PackedOption};
-use ranchero_ir::{Args, Block, Dominators, Error, Function, Inst, Location, Op, Result, Type, Value};
+use ranchero_ir::{Args, Block, Dominators, EdgeIndices, Error, Function, Inst, Location, Op, Result, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -27,6 +27,7 @@ struct Emitter<'s, 'a, 'l> {
     selector: &'s mut Selector<'a, 'l>,
     bindings: &'s [Id],
     func: &'s mut Function,
+    edges: EdgeIndices,
     forms: ValueForms,
     is_observable: SecondaryMap<Value, bool>,
     /// By class and form.
@@ -34,6 +35,8 @@ struct Emitter<'s, 'a, 'l> {
     /// The entries to restore on leaving each dominator subtree, and on leaving the block.
     placed: Vec<(Id, Form, PackedOption<Value>)>,
     local: Vec<(Id, Form)>,
+    /// By class: a bit for each form whose entry serves only this block.
+    local_forms: Vec<u8>,
     /// An instruction with several results is emitted once for all of them.
     with_several_results: FxHashMap<(Op, u64, Args), Value>,
     block: Block,
@@ -60,6 +63,8 @@ impl Selector<'_, '_> {
         let mut emitter = Emitter {
             bindings: &bindings,
             available: vec![Default::default(); self.choices.len()],
+            local_forms: vec![0; self.choices.len()],
+            edges: EdgeIndices::new(func),
             selector: self,
             forms: SecondaryMap::with_capacity(old.len()),
             is_observable: SecondaryMap::with_capacity(old.len()),
@@ -108,9 +113,17 @@ impl<'l> Emitter<'_, '_, 'l> {
         &mut self.available[usize::from(class)][usize::from(form.0)]
     }
 
+    /// Says whether the entry served only this block, which it no longer does.
+    fn take_local(&mut self, class: Id, form: Form) -> bool {
+        let (forms, bit) = (&mut self.local_forms[usize::from(class)], 1 << form.0);
+        std::mem::replace(forms, *forms & !bit) & bit != 0
+    }
+
     fn leave_block(&mut self) {
         while let Some((class, form)) = self.local.pop() {
-            *self.entry(class, form) = None.into();
+            if self.take_local(class, form) {
+                *self.entry(class, form) = None.into();
+            }
         }
         if !self.with_several_results.is_empty() {
             self.with_several_results = FxHashMap::default();
@@ -140,7 +153,7 @@ impl<'l> Emitter<'_, '_, 'l> {
             let mut edge = None;
             for (index, &phi) in old_insts[successor].iter().take_while(|&&value| old[value].op == Op::PHI).enumerate()
             {
-                let edge = *edge.get_or_insert_with(|| self.func.predecessor_index(successor, self.block));
+                let edge = *edge.get_or_insert_with(|| self.edges.of(self.func, self.block, successor));
                 let class = self.class(phi);
                 let Way::Phi(forms) = self.selector.way(class, self.selector.own_form(class)) else { continue };
                 let operand = self.operand(self.class(old[phi].args[edge]), forms)?;
@@ -155,8 +168,7 @@ impl<'l> Emitter<'_, '_, 'l> {
         for form in self.selector.at(class).placed.iter() {
             let value = self.compute(class, form)?.value;
             let earlier = std::mem::replace(self.entry(class, form), value.into());
-            let is_local = earlier.is_some() && self.local.contains(&(class, form));
-            self.local.retain(|&entry| !is_local || entry != (class, form));
+            let is_local = self.take_local(class, form);
             self.placed.push((class, form, if is_local { None.into() } else { earlier }));
         }
         Ok(())
@@ -172,6 +184,7 @@ impl<'l> Emitter<'_, '_, 'l> {
         if self.selector.register_forms.contains(form) {
             *self.entry(class, form) = operand.value.into();
             self.local.push((class, form));
+            self.local_forms[usize::from(class)] |= 1 << form.0;
         }
         Ok(operand)
     }

@@ -261,6 +261,24 @@ impl Lowering<'_> {
         is_usable.then_some(made)
     }
 
+    /// Descriptors mostly end in the same two constants, which one move takes from an earlier descriptor.
+    fn make_descriptor(&mut self, dwords: [Operand; 4], home: Block) -> Regs {
+        let regs = self.program.new_register(File::Scalar, 4);
+        let mut count = 4;
+        if let [.., Operand::Constant([low, _]), Operand::Constant([high, _])] = dwords
+            && !self.has_own_exec
+        {
+            let (wanted, end) = (Wanted::Copy(File::Scalar, Operand::Constant([low, high]), 2), regs.part(2, 2));
+            if let Some(earlier) = self.find(wanted, home) {
+                self.copy(end, earlier.regs.into());
+                count = 2;
+            }
+            self.materialized.made.insert(wanted, Made { regs: end, home, last_use: 0 });
+        }
+        (0..count).zip(dwords).for_each(|(index, dword)| self.copy(regs.part(index, 1), dword));
+        regs
+    }
+
     fn shared(&mut self, wanted: Wanted) -> Regs {
         let home = if self.has_own_exec { self.block } else { self.home(wanted) };
         let found = self.find(wanted, home).filter(|_| !self.has_own_exec);
@@ -269,11 +287,7 @@ impl Lowering<'_> {
             let start = self.current.insts.len();
             let regs = match wanted {
                 Wanted::Address(symbol) => self.address(symbol),
-                Wanted::Descriptor(dwords) => {
-                    let regs = self.program.new_register(File::Scalar, 4);
-                    (0..).zip(dwords).for_each(|(index, dword)| self.copy(regs.part(index, 1), dword));
-                    regs
-                }
+                Wanted::Descriptor(dwords) => self.make_descriptor(dwords, home),
                 Wanted::Copy(file, operand, count) => {
                     let regs = self.program.new_register(file, count);
                     self.copy(regs, operand);

@@ -24,9 +24,8 @@ use crate::select::Bank;
 use cranelift_entity::SecondaryMap;
 use ranchero_gcn_emit::{Clobbers, Resources, Target};
 use ranchero_gcn_isa::{Opcode, Processor};
-use ranchero_ir::{Block, Error, Function, Name, Op, Result, Value};
+use ranchero_ir::{Block, EdgeIndices, Error, Function, Name, Op, Result, Value};
 use ranchero_passes::analysis::divergence::Divergence;
-use ranchero_passes::analysis::edges::EdgeIndices;
 use smallvec::SmallVec;
 
 pub use assembly::Assembly;

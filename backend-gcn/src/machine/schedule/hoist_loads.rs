@@ -93,7 +93,10 @@ impl<'a> Hoister<'a> {
         let (mut best, mut is_free, mut saves_wait) = (0, true, false);
         for above in (position.saturating_sub(WINDOW)..position).rev() {
             let (node, inst) = (nodes.order[above], &insts[nodes.order[above].index as usize]);
-            if is_fence(inst) || node.load.is_some_and(|unit| Some(unit) == load.load && node.level <= load.level) {
+            let is_alike = node.load == load.load && node.level <= load.level;
+            // The address waits for scalar loads, and one that it passed would need a second wait.
+            let is_awaited = node.load == Some(isa::Unit::Smem) && node.level < load.level;
+            if is_fence(inst) || is_alike || is_awaited {
                 let cluster = nodes.order[..=above].iter().rev().take_while(|other| other.load == load.load);
                 let is_full =
                     load.load == Some(isa::Unit::Vmem) && cluster.take(LARGEST_CLUSTER).count() == LARGEST_CLUSTER;

@@ -1,6 +1,6 @@
 //! Which operand of a block's phis belongs to an edge, in constant time even at the end of a huge switch.
 
-use ranchero_ir::{Block, Function};
+use crate::{Block, Function};
 use rustc_hash::FxHashMap;
 
 /// So few predecessors are searched.
