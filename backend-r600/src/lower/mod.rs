@@ -13,7 +13,7 @@ use crate::select::{Pseudo, Selected};
 use crate::structure::Step;
 use cranelift_entity::{EntityRef, SecondaryMap, packed_option::PackedOption};
 use memory::Writes;
-use ranchero_ir::{Block, Error, Function, Op, Result, Type, Value};
+use ranchero_ir::{Block, EdgeIndices, Error, Function, Op, Result, Type, Value};
 use ranchero_r600_isa::{self as isa, Channel, Opcode, Processor};
 use smallvec::SmallVec;
 
@@ -36,8 +36,7 @@ struct Lowerer<'a> {
     used_dwords: SecondaryMap<Value, u8>,
     /// The first of the consecutive registers through which each phi gets its operands.
     phi_inputs: SecondaryMap<Value, PackedOption<Reg>>,
-    /// For each successor of a block, the block's place among that one's predecessors.
-    edges: SecondaryMap<Block, [u32; 2]>,
+    edges: EdgeIndices,
     inputs: Vec<[Option<Reg>; 4]>,
     /// The constants that this block has put in registers, and where each was last used.
     recent_constants: SmallVec<[(Operand, Reg, usize); 4]>,
@@ -59,7 +58,7 @@ pub fn lower(unit: &Unit) -> Result<Mir> {
         starts: func.value_table(0),
         used_dwords: used_dwords(func),
         phi_inputs: SecondaryMap::new(),
-        edges: edges(func),
+        edges: EdgeIndices::new(func),
         inputs: Vec::new(),
         recent_constants: SmallVec::new(),
         writes: Writes::of(func),
@@ -90,17 +89,6 @@ pub fn lower(unit: &Unit) -> Result<Mir> {
         mir.join(channels.into_iter().flatten(), Some(gpr));
     }
     Ok(mir)
-}
-
-fn edges(func: &Function) -> SecondaryMap<Block, [u32; 2]> {
-    let mut edges = func.block_table([0; 2]);
-    for &block in &func.layout {
-        for (place, &predecessor) in (0..).zip(&func[block].predecessors) {
-            let leading_here = edges[predecessor].iter_mut().zip(&func[predecessor].successors);
-            leading_here.filter(|(_, to)| **to == block).for_each(|(edge, _)| *edge = place);
-        }
-    }
-    edges
 }
 
 fn used_dwords(func: &Function) -> SecondaryMap<Value, u8> {
@@ -142,9 +130,7 @@ impl Lowerer<'_> {
         }
         // The test comes last, whatever was selected after it.
         let test = self.insts.iter().rposition(Inst::is_branch).map(|index| self.insts.remove(index));
-        for (&successor, edge) in func[block].successors.iter().zip(self.edges[block]) {
-            self.feed_phis(successor, edge as usize);
-        }
+        func[block].successors.iter().for_each(|&successor| self.feed_phis(block, successor));
         let is_constant = |&condition: &Value| func[condition].op.is_floating();
         if !func[func.terminator(block)].args.first().is_some_and(is_constant) {
             self.insts.extend(test);
@@ -268,8 +254,9 @@ impl Lowerer<'_> {
     }
 
     /// The copies may run on the other edge too: only the phi reads what they write.
-    fn feed_phis(&mut self, successor: Block, edge: usize) {
+    fn feed_phis(&mut self, block: Block, successor: Block) {
         let (func, phis) = (self.func, self.func.phis(successor));
+        let edge = self.edges.of(func, block, successor);
         // A phi that feeds another is read before its own input is overwritten, so that the two can share.
         let mut phis = SmallVec::<[Value; 8]>::from_slice(phis);
         phis.sort_by_key(|&phi| func[func[phi].args[edge]].op != Op::PHI);
