@@ -40,6 +40,7 @@ const TABLE: &[Pass<Unit>] = &[
         on_function!(ok improve::simplify_control_flow, Speculation::NONE),
     ),
     Pass::optional("unify-inputs", Form::Source, on_function!(ok improve::unify_inputs)),
+    Pass::optional("find-extremes", Form::Source, on_function!(ok improve::find_extremes)),
     Pass::optional("describe-accesses", Form::Source, on_function!(ok improve::describe_accesses)),
     Pass::required("make-reducible", Form::Source, on_function!(ok legalize::make_reducible)),
     Pass::required("lower-image-attributes", Form::Source, |unit| {
