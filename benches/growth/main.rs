@@ -23,7 +23,7 @@ struct Options {
     /// The compiler to time
     #[arg(long, default_value = env!("CARGO_BIN_EXE_ranchero"))]
     binary: PathBuf,
-    #[arg(long, value_delimiter = ',', default_value = "gfx900,cypress")]
+    #[arg(long, value_delimiter = ',', default_value = "gfx900,tahiti,cypress")]
     mcpu: Vec<String>,
     /// Keep the inputs in this folder
     #[arg(long)]

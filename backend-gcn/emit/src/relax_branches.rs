@@ -7,7 +7,7 @@ use crate::lines::branch;
 use ranchero_gcn_isa::{Label, Opcode, Operand, Processor};
 use std::collections::BTreeMap;
 
-/// An instruction takes one or two words. These leave room for thousands of hops in each island.
+/// Every instruction counts as two words, the most that one takes. These leave room for thousands of hops in each island.
 const MOST_DIRECT_WORDS: usize = 26_000;
 const WORDS_BETWEEN_ISLANDS: usize = 22_000;
 
@@ -20,7 +20,10 @@ struct Island {
 
 pub fn relax_branches(code: &mut Lines, processor: &Processor) {
     // A line is at most five words: a wait, a move, wait states, and an instruction with a literal.
-    if code.lines.len() * 5 <= i16::MAX as usize {
+    let is_short = |lines: usize| lines * 5 <= i16::MAX as usize;
+    let reaches = |index: usize, target: Label| is_short(index.abs_diff(code.labels[target.0 as usize] as usize) + 1);
+    let mut targets = code.lines.iter().enumerate().filter_map(|(index, line)| Some((index, line.inst.label()?)));
+    if is_short(code.lines.len()) || targets.all(|(index, target)| reaches(index, target)) {
         return;
     }
     let (mut starts, mut islands, mut words) = (Vec::new(), Vec::<Island>::new(), 0);
@@ -31,9 +34,7 @@ pub fn relax_branches(code: &mut Lines, processor: &Processor) {
             islands.push(Island { line: index, hops: BTreeMap::new() });
         }
         starts.push(words);
-        line.for_each_inst(processor, |inst| {
-            words += ranchero_gcn_isa::encode(inst, processor).map_or(2, |it| it.words.len())
-        });
+        line.for_each_inst(processor, |_| words += 2);
     }
     starts.push(words);
     if words <= i16::MAX as usize {

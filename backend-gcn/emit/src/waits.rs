@@ -12,6 +12,8 @@ const LDS: Register = Register { first: 250, count: 1 };
 
 /// Loads that are issued back to back also return so. Up to this many share one wait.
 const MOST_IN_RUN: u8 = 4;
+/// A wait moves before a loop from no further than this many inner loops on, which keeps deep nests linear.
+const MOST_INNER_LOOPS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Claim {
@@ -215,7 +217,14 @@ pub fn insert_waits(code: &mut Lines, processor: &Processor) {
             // Waiting once here spares every iteration a wait that only the first one needs.
             Role::BeforeLoop(last) if !state.owed.is_empty() => {
                 let body = &code.lines[index + 1..code.block(last as usize).end];
-                body.iter().fold(Wait::NONE, |wait, line| wait.and(state.needed_by_operands(line, processor)))
+                let mut inner_loops = 0;
+                let is_near = |line: &&Line| {
+                    inner_loops += usize::from(matches!(line.role, Role::BeforeLoop(_)));
+                    inner_loops <= MOST_INNER_LOOPS
+                };
+                body.iter()
+                    .take_while(is_near)
+                    .fold(Wait::NONE, |wait, line| wait.and(state.needed_by_operands(line, processor)))
             }
             Role::BeforeLoop(_) => Wait::NONE,
             Role::Plain | Role::GlobalAccess => state.needed_by_operands(line, processor).and(needed_by_opcode(opcode)),

@@ -10,6 +10,8 @@ use ranchero_ir::CallingConvention;
 pub const LANES: u32 = 64;
 /// A buffer instruction's offset is below this.
 pub const OFFSET_LIMIT: u32 = 4096;
+/// For the gaps between tuples, and for spilled values on their way.
+const SPARE_VGPRS: u32 = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct Frame {
@@ -31,6 +33,7 @@ pub struct Frame {
     pub once_callee_saved: RegisterSet,
     pub spill_lanes: u32,
     pub spill_dwords: u32,
+    pub vgpr_budget: u32,
     /// Further SGPRs are spilled to memory, so that their lanes leave VGPRs for the code.
     pub most_spill_lanes: u32,
 }
@@ -54,6 +57,14 @@ impl Frame {
         self.bytes = offset + size.next_multiple_of(4);
         self.uses_scratch = true;
         offset
+    }
+
+    /// Lanes may take the VGPRs that the code does not need, and a third in any case, if calls keep so many.
+    pub fn limit_spill_lanes(&mut self, needed_vgprs: u32) {
+        let unneeded = self.vgpr_budget.saturating_sub(needed_vgprs + SPARE_VGPRS);
+        let kept = (RegisterSet::range(0..self.vgpr_budget) & self.kept_by_calls(File::Vector)).count();
+        // One more may hold the SGPRs that the function saves.
+        self.most_spill_lanes = unneeded.max(self.vgpr_budget / 3).min(kept.saturating_sub(1)) * LANES;
     }
 
     pub fn new_spill_slot(&mut self, file: File) -> Slot {
@@ -157,10 +168,15 @@ impl Program {
 
     /// Only lanes reach private memory. The first does it, whichever are active, and SCC stays as it is.
     fn spill_through_first_lane(&mut self, direction: Direction, slot: Slot, sgpr: Regs, out: &mut Vec<Inst>) {
-        let active = self.new_temporary(File::Scalar, 2);
+        // Spills in a row change exec once.
+        let ends_spill = |last: &mut Inst| last.traits.contains(Traits::SPILL) && last.defs().eq([Regs::EXEC]);
+        let restore = out.pop_if(ends_spill).unwrap_or_else(|| {
+            let active = self.new_temporary(File::Scalar, 2);
+            out.push(Inst::new(Opcode::S_MOV_B64, &[active], &[Regs::EXEC.into()]).with_traits(Traits::FENCE));
+            out.push(Inst::new(Opcode::S_MOV_B64, &[Regs::EXEC], &[Operand::int(1)]));
+            Inst::new(Opcode::S_MOV_B64, &[Regs::EXEC], &[active.into()]).with_traits(Traits::SPILL)
+        });
         let carrier = self.new_temporary(File::Vector, 1);
-        out.push(Inst::new(Opcode::S_MOV_B64, &[active], &[Regs::EXEC.into()]).with_traits(Traits::FENCE));
-        out.push(Inst::new(Opcode::S_MOV_B64, &[Regs::EXEC], &[Operand::int(1)]));
         if direction == Direction::Store {
             out.push(Inst::new(Opcode::V_MOV_B32, &[carrier], &[sgpr.into()]));
         }
@@ -168,7 +184,7 @@ impl Program {
         if direction == Direction::Load {
             out.push(Inst::new(Opcode::V_READFIRSTLANE_B32, &[sgpr], &[carrier.into()]));
         }
-        out.push(Inst::new(Opcode::S_MOV_B64, &[Regs::EXEC], &[active.into()]));
+        out.push(restore);
         // The carrier, and the address of a far slot.
         (carrier.first..self.unit_count() as Unit).for_each(|unit| self.register_mut(unit).is_whole_wave = true);
     }

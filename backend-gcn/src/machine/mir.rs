@@ -164,7 +164,7 @@ bitflags::bitflags! {
         const READS_M0 = 1 << 4;
         /// The scheduler moves nothing across it.
         const FENCE = 1 << 5;
-        /// Stores or loads a spill slot, which nothing else reaches.
+        /// Stores or loads a spill slot, which nothing else reaches, or restores exec after that.
         const SPILL = 1 << 6;
         /// The last of a run of loads. Its further sources are their addresses, which its result must not overwrite.
         const ENDS_CLAUSE = 1 << 7;

@@ -10,7 +10,6 @@ mod validate;
 pub use assign::Assignment;
 pub use budget::Budget;
 
-use super::frame::LANES;
 use super::liveness::Liveness;
 use super::mir::{File, Kind, Program, Regs, Unit};
 use assign::{Assigner, Supply, UNASSIGNED};
@@ -21,8 +20,6 @@ use spill::Spiller;
 /// Each round that spills aims lower than the last, so real code needs two or three.
 const MOST_ROUNDS: u32 = 32;
 const ROUNDS_BEFORE_LAST_RESORT: u32 = 4;
-/// At most one VGPR in this many holds spilled SGPRs.
-const VGPRS_FOR_EACH_OF_LANES: u32 = 3;
 
 /// Code that was scheduled to stay within `ceiling` VGPRs is scheduled again, once, if it spills or goes over.
 /// `schedule_again` is told how many more VGPRs to leave unused.
@@ -34,7 +31,7 @@ pub fn run(
     schedule_again: impl Fn(&mut Program, u32),
 ) -> Result<Assignment> {
     let (mut may_schedule, ceiling, mut failures) = (ceiling.is_some(), ceiling.unwrap_or(budget.vgprs), [0; 2]);
-    program.frame.most_spill_lanes = budget.vgprs / VGPRS_FOR_EACH_OF_LANES * LANES;
+    program.frame.vgpr_budget = budget.vgprs;
     for _ in 0..MOST_ROUNDS {
         let own_place = |unit: Unit| if Regs::new(unit, 1).is_virtual() { UNASSIGNED } else { unit as u16 };
         let mut assignment: Assignment = (0..program.unit_count() as Unit).map(own_place).collect();
@@ -105,6 +102,10 @@ fn fit(
     let in_flight = if file == File::Vector { limit / 12 } else { 0 };
     let target = limit - (1 << (*failures).min(4)).max(in_flight).min(limit / 3);
     pressure.iter_mut().for_each(|live| *live = target - *live);
+    if file == File::Scalar {
+        let vgprs = liveness.pressure(program, File::Vector, |_| true).into_iter().max().unwrap_or(0);
+        program.frame.limit_spill_lanes(vgprs as u32);
+    }
     let mut spiller = Spiller::new(program, liveness, file, pressure);
     if *failures > ROUNDS_BEFORE_LAST_RESORT {
         spiller.clear_the_way(&failed, target - limit);
