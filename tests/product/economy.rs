@@ -152,3 +152,39 @@ fn two_tests_for_nan_are_one() {
     check_count("gfx900", body, "v_cmp", 1);
     check_lanes(GCN, "", body, |id| if f32::from_bits(id.wrapping_mul(67043328)).is_nan() { u32::MAX } else { 0 });
 }
+
+/// A callee with few VGPRs, and a chain of uniform values that a second chain reads backwards.
+fn many_uniform_values(count: u32) -> String {
+    let up = (1..=count).map(|i| format!("%half{i} = lshr i32 %x{0}, 1\n%x{i} = sub i32 {i}, %half{i}\n", i - 1));
+    let down = (0..count).rev().map(|i| format!("%z{i} = mul i32 %y{}, 3\n%y{i} = xor i32 %z{i}, %x{i}\n", i + 1));
+    format!(
+        "define internal i32 @busy(i32 inreg %x0) noinline \"amdgpu-num-vgpr\"=\"24\" {{
+          {}%y{count} = add i32 %x{count}, 1\n{}ret i32 %y0
+        }}",
+        up.collect::<String>(),
+        down.collect::<String>()
+    )
+}
+
+#[test]
+fn sgprs_go_to_memory_only_when_the_lanes_run_out() {
+    let uses_memory = |count| assembly(&many_uniform_values(count), &options("gfx900")).contains("s_mov_b64 exec, 1");
+    assert!(!uses_memory(600) && uses_memory(1200));
+    let up: Vec<u32> = (0..=1200_u32)
+        .scan(0, |x, i| {
+            *x = if i == 0 { 5 } else { i.wrapping_sub(*x >> 1) };
+            Some(*x)
+        })
+        .collect();
+    let sum = up[..1200].iter().rev().fold(up[1200].wrapping_add(1), |y, x| y.wrapping_mul(3) ^ x);
+    let body = "%odd = trunc i32 %id to i1
+          br i1 %odd, label %call, label %end
+        call:
+          %given = call i32 @busy(i32 inreg %n)
+          br label %end
+        end:
+          %chosen = phi i32 [%given, %call], [7, %entry]
+          %result = add i32 %chosen, %id";
+    let expected = |id: u32| id.wrapping_add(if id % 2 == 1 { sum } else { 7 });
+    check_lanes(&["gfx600", "gfx900"], &many_uniform_values(1200), body, expected);
+}
