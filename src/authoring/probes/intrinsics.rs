@@ -173,6 +173,12 @@ const R600_PRELUDE: &str = "%column = uitofp i32 %lane to float
   %direction = insertelement <4 x float> <float 5.0, float 0.0, float -8.0, float 2.0>, float %column, i32 1";
 
 const R600_ROWS: &[Row] = &[
+    // A product with an argument, less the same with a copy of the argument that is hidden.
+    (
+        "%w = ptrtoint ptr addrspace(1) %work to i32; %m = mul i32 %lane, %w; %s = shl i32 %m, 3; \
+         %h = xor i32 %w, %hidden_zero; %e = mul i32 %hidden_lane, 8; %t = mul i32 %e, %h; %r = sub i32 %s, %t",
+        |_| 0,
+    ),
     (
         "%f = call float @llvm.r600.dot4(<4 x float> %direction, <4 x float> <float 1.0, float 10.0, float -2.0, float 100.0>); \
          %r = fptoui float %f to i32",
