@@ -26,7 +26,7 @@ pub fn relax_branches(code: &mut Lines, processor: &Processor) {
     if is_short(code.lines.len()) || targets.all(|(index, target)| reaches(index, target)) {
         return;
     }
-    let (mut starts, mut islands, mut words) = (Vec::new(), Vec::<Island>::new(), 0);
+    let (mut starts, mut islands, mut words) = (Vec::with_capacity(code.lines.len() + 1), Vec::<Island>::new(), 0);
     for (index, line) in code.lines.iter().enumerate() {
         // The literals that follow `s_getpc_b64` count on their distance from it.
         let is_anchored = line.inst.sources.iter().any(|source| matches!(source, Operand::Symbol { .. }));
@@ -68,7 +68,8 @@ pub fn relax_branches(code: &mut Lines, processor: &Processor) {
         *line += earlier.map(|island| 1 + island.hops.len() as u32).sum::<u32>();
     }
     code.labels.resize(label_count as usize, 0);
-    let mut old = std::mem::take(&mut code.lines).into_iter();
+    let total = code.lines.len() + islands.iter().map(|island| 1 + island.hops.len()).sum::<usize>();
+    let mut old = std::mem::replace(&mut code.lines, Vec::with_capacity(total)).into_iter();
     let mut copied = 0;
     for (island, end) in islands.iter().zip(ends) {
         code.lines.extend(old.by_ref().take(island.line - copied));
