@@ -13,6 +13,7 @@ impl<'l> Lowerer<'l> {
         self.reader.check_call_attributes(statement, operands, result)?;
         let global = if let Atom::Global(name) = callee.atom { Some((name, self.source.global(name)?)) } else { None };
         if let Some((name, Global::Intrinsic(intrinsic))) = global {
+            self.reader.check_intrinsic_convention(callee.attributes, callee.at)?;
             return Ok((result, self.intrinsic(intrinsic, name, statement, result, arguments)?));
         }
         if is_variadic {

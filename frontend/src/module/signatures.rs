@@ -18,6 +18,10 @@ impl Reader<'_> {
         })
     }
 
+    pub fn check_intrinsic_convention(self, prefix: Span, at: u32) -> Result<()> {
+        if self.convention(prefix, at)?.is_entry() { fail(at, "an intrinsic is no kernel or shader") } else { Ok(()) }
+    }
+
     fn convention(self, prefix: Span, at: u32) -> Result<CallingConvention> {
         use CallingConvention::*;
         const CONVENTIONS: [(&str, i64, CallingConvention); 13] = [
@@ -55,11 +59,12 @@ impl Reader<'_> {
 
     fn param(self, ty: Ty, attributes: Span, at: u32) -> Result<Param> {
         let mut param = Param { parts: self.types.parts(ty, at)?, pointee_align: 1, align: 1, ..Param::default() };
-        let (mut in_memory, mut written_align) = (ty, None);
+        let (mut in_memory, mut written_align, mut is_untouched) = (ty, None, false);
         for &attribute in self.syntax.attributes(attributes) {
             match attribute {
                 Attribute::Align(align) => written_align = Some(align),
                 Attribute::Pointee(flag, pointee) => (param.flags, in_memory) = (param.flags | flag, pointee),
+                Attribute::Word(word) if word.text(self.text) == "readnone" => is_untouched = true,
                 Attribute::Word(word) => {
                     param.flags |= match word.text(self.text) {
                         "zeroext" => ParamFlags::ZEROEXT,
@@ -79,7 +84,9 @@ impl Reader<'_> {
             ParamFlags::BYVAL | ParamFlags::BYREF,
             ParamFlags::READONLY | ParamFlags::WRITEONLY,
         ];
-        if exclusive.into_iter().any(|pair| param.flags.contains(pair)) {
+        if exclusive.into_iter().any(|pair| param.flags.contains(pair))
+            || (is_untouched && param.flags.intersects(ParamFlags::READONLY | ParamFlags::WRITEONLY))
+        {
             return fail(at, "two of these attributes exclude each other");
         }
         param.flags.set(ParamFlags::AGGREGATE, matches!(ty, Ty::Compound(_)));

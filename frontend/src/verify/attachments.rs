@@ -92,13 +92,19 @@ fn are_ranges(items: &[Operand], ty: Type) -> bool {
 
 fn is_access_tag(source: &Source, tag: &[Operand]) -> bool {
     // The oldest form of a tag is the scalar type itself.
-    let [base, access, offset, ..] = tag else { return !tag.is_empty() };
+    let [base, access, offset, rest @ ..] = tag else { return !tag.is_empty() };
     if !base.atom.is_node() {
         return true;
     }
     let mut ty = source.items(access.atom);
     let is_sized_form = ty.len() >= 3 && ty[0].atom.is_node();
-    if is_sized_form || !matches!(offset.atom, Atom::Int(_)) {
+    // A type is a name, then a type and an offset for each field. A tag may end with whether the memory is constant.
+    let fields = source.items(base.atom);
+    let is_well_formed = matches!(offset.atom, Atom::Int(_))
+        && matches!(rest, [] | [Operand { atom: Atom::Int(0 | 1) | Atom::Bool(_), .. }])
+        && (fields.len() == 2 || fields.len() % 2 == 1)
+        && fields.iter().skip(2).step_by(2).all(|field| field.ty == offset.ty);
+    if is_sized_form || !is_well_formed {
         return is_sized_form;
     }
     for _ in 0..MAX_NESTING {

@@ -99,7 +99,7 @@ fn takes(name: &str, arguments: Option<&str>, ty: Ty) -> bool {
 fn is_range(text: &str, ty: Ty) -> Option<bool> {
     let (width, bounds) = text.strip_prefix('i')?.split_once(char::is_whitespace)?;
     let (low, high) = bounds.split_once(',')?;
-    let is_number = |word: &str| word.trim().trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+    let is_number = |word: &str| matches!(word.trim().trim_start_matches('-').as_bytes(), digits @ [_, ..] if digits.iter().all(u8::is_ascii_digit));
     Some(matches!(ty, Ty::Value(ty) if width.parse() == Ok(ty.element_bits())) && is_number(low) && is_number(high))
 }
 

@@ -13,6 +13,10 @@ pub fn check_top_level(source: &Source, reader: Reader, entities: &[Entity]) -> 
     let comdats: FxHashSet<_> = source.outline.comdats.iter().map(|name| name.name(reader.text)).collect();
     for entity in entities {
         let at = entity.name.start - 1;
+        let name = entity.name.text(reader.text).as_bytes();
+        if name[0].is_ascii_digit() && !name.iter().all(u8::is_ascii_digit) {
+            return fail(at, "a name that begins with a digit needs quotes");
+        }
         if let EntityKind::Function { .. } = entity.kind {
             reader.check_attributes(entity.before, BEFORE_HEADER, entity.ty, at)?;
             for param in reader.syntax.operands(entity.operands) {
@@ -32,6 +36,9 @@ pub fn check_top_level(source: &Source, reader: Reader, entities: &[Entity]) -> 
     }
     for (entity, header) in source.functions.iter().zip(&source.module.functions) {
         check_entry_parameters(source, entity, &header.signature)?;
+    }
+    for intrinsic in &source.intrinsics {
+        reader.check_intrinsic_convention(intrinsic.before, intrinsic.name.start - 1)?;
     }
     let mut groups: Vec<Span> = source.outline.groups.values().copied().collect();
     groups.sort_by_key(|group| group.start);
@@ -127,8 +134,11 @@ pub fn check_data_layout(layout: &str, at: u32) -> Result<()> {
         let mut numbers = ["ni:", "Fi", "Fn", "pe", "pu", "p", "i", "f", "v", "a", "n", "s", "S", "A", "G", "P"]
             .iter()
             .filter_map(|kind| entry.strip_prefix(kind));
+        let lacks_alignment = entry.starts_with(['i', 'f', 'v', 'p']) && !entry.contains(':');
         matches!(entry.as_bytes(), [b'e' | b'E'] | [b'm', b':', _])
-            || numbers.any(|rest| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b':'))
+            || !lacks_alignment
+                && numbers
+                    .any(|rest| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b':'))
     };
     match layout.split('-').find(|entry| !layout.is_empty() && !is_entry(entry)) {
         Some(entry) => fail(at, format!("`{entry}` is no entry of a data layout")),

@@ -240,6 +240,8 @@ fn attribute_words() {
         define void @f() { call void asm sideefect "", ""() ret void }
         @g = global i8 0, align 2097152
         attributes #0 = { memory(argmem read) }
+        declare void @f(ptr readnone readonly)
+        declare range(i8 , 2) i8 @f()
         attributes #0 = { memory(reed) }
         attributes #0 = { "denormal-fp-math"="preserve_sign" }"#,
         expect![[r#"
@@ -258,6 +260,8 @@ fn attribute_words() {
             at `sideefect ""`: expected `sideeffect`, or the text of the assembly
             at `@g = global`: a symbol may be aligned to at most 1048576 bytes
             at `memory(argme`: these are not the arguments that `memory` takes here
+            at `ptr readnone`: two of these attributes exclude each other
+            at `range(i8 , 2`: these are not the arguments that `range` takes here
             at `memory(reed)`: these are not the arguments that `memory` takes here
             at `"preserve_si`: expected one of ieee, preserve-sign, positive-zero, dynamic
         "#]],
@@ -272,6 +276,10 @@ fn declarations_and_metadata() {
         target datalayout = "e-p:64:64-A"
         !llvm.module.flags = !{!0, !0} !0 = !{i32 1, !"wchar_size", i32 4}
         !0 = !{i32 2.5}
+        target datalayout = "e-v16"
+        declare void @2nd()
+        define void @f() { call amdgpu_kernel void @llvm.trap() ret void }
+        define void @f() { load i8, ptr null, !tbaa !0 ret void } !0 = !{!1, !1, i64 0, i64 2} !1 = !{!"char", !{}}
         define void @f() { fdiv float 1.0, 3.0, !fpmath !0 ret void } !0 = !{double 2.5}
         define void @f() { add i32 1, 3, !fpmath !0 ret void } !0 = !{float 2.5}
         define void @f() { load i8, ptr null, !range !0 ret void } !0 = !{i32 0, i32 2}
@@ -284,6 +292,10 @@ fn declarations_and_metadata() {
             at `"e-p:64:64-A`: `A` is no entry of a data layout
             at `!0} !0 = !{i`: a module flag needs a behaviour from 1 to 8, and a name of its own
             at `2.5}`: this is no constant of the type `i32`
+            at `"e-v16"`: `v16` is no entry of a data layout
+            at `@2nd()`: a name that begins with a digit needs quotes
+            at `@llvm.trap()`: an intrinsic is no kernel or shader
+            at `!tbaa !0 ret`: `!tbaa` needs a memory access, and a tag whose scalar type leads to a root
             at `!fpmath !0 r`: `!fpmath` needs a floating-point result, and one positive `float`
             at `!fpmath !0 r`: `!fpmath` needs a floating-point result, and one positive `float`
             at `!range !0 re`: `!range` needs a load or call of an integer, and pairs of different bounds of its type
