@@ -1,22 +1,20 @@
 //! Merges the two registers of a copy where they never hold different values at once, and their channels and
 //! tuples agree. It runs before scheduling, so that the copies that remain fill free slots.
 
-use super::liveness::{Range, Start, pressures, visit_ranges};
+use super::held_values::{Held, HeldValues};
+use super::liveness::{Start, pressures, visit_ranges};
 use crate::mir::{Inst, Kind, Mir, Operand, Reg, Tuple};
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-/// Sorted and disjoint, each with the register or constant whose value it holds.
-type Values = SmallVec<[(Range, Operand); 1]>;
-
 struct Coalescer<'a> {
     mir: &'a mut Mir,
-    values: Vec<Values>,
+    values: Vec<HeldValues>,
     leaders: Vec<Reg>,
 }
 
 pub fn coalesce(mir: &mut Mir) {
-    let mut values = vec![Values::new(); mir.regs.len()];
+    let mut values = vec![SmallVec::<[Held; 1]>::new(); mir.regs.len()];
     let point_count = visit_ranges(mir, |reg, range, start| {
         let copied = if let Start::Inst(inst) = start { inst.moved() } else { None };
         let changes = |from: &Operand| matches!(*from, Operand::Reg(from) if mir.regs[from].is_phi_input);
@@ -27,6 +25,7 @@ pub fn coalesce(mir: &mut Mir) {
         }
     });
     values.iter_mut().for_each(|values| values.reverse());
+    let values = values.into_iter().map(HeldValues::List).collect();
     let mut copies = Vec::new();
     for block in mir.blocks.values() {
         let is_free = |&(to, _): &(Reg, Reg)| Some(to) != mir.label;
@@ -36,7 +35,7 @@ pub fn coalesce(mir: &mut Mir) {
     copies.sort_by_key(|&(depth, _)| std::cmp::Reverse(depth));
     let mut coalescer = Coalescer { leaders: mir.regs.keys().collect(), mir, values };
     copies.into_iter().for_each(|(_, (to, from))| coalescer.try_merge(to, from));
-    let ranges = coalescer.values.iter().flatten().map(|&(range, _)| range);
+    let ranges = coalescer.values.iter().flat_map(HeldValues::iter).map(|(range, _)| range);
     coalescer.mir.peak_pressure = pressures(ranges, point_count).into_iter().max().unwrap_or(0);
     coalescer.rename();
 }
@@ -47,12 +46,6 @@ fn leader(leaders: &mut [Reg], mut reg: Reg) -> Reg {
         reg = leaders[reg.index()];
     }
     reg
-}
-
-/// Where in `values` those that overlap the range are.
-fn overlapping(values: &Values, range: Range) -> std::ops::Range<usize> {
-    let first = values.partition_point(|(other, _)| other.end <= range.start);
-    first..first + values[first..].partition_point(|(other, _)| other.start < range.end)
 }
 
 impl Coalescer<'_> {
@@ -92,33 +85,13 @@ impl Coalescer<'_> {
 
     fn interfere(&self, a: Reg, b: Reg) -> bool {
         let (small, large) = self.by_size(a, b);
-        let large = &self.values[large.index()];
-        let differs =
-            |&(range, value): &(Range, Operand)| large[overlapping(large, range)].iter().any(|other| other.1 != value);
-        self.values[small.index()].iter().any(differs)
+        self.values[small.index()].iter().any(|held| self.values[large.index()].differs(held))
     }
 
     fn merge(&mut self, a: Reg, b: Reg) {
         let (small, large) = self.by_size(a, b);
         self.leaders[small.index()] = large;
-        for (range, value) in std::mem::take(&mut self.values[small.index()]) {
-            let values = &mut self.values[large.index()];
-            // Taking in the neighbours with the same value spares moving the rest of a long list.
-            let mut place = overlapping(values, range);
-            let is_before = |(other, same): &(Range, Operand)| other.end == range.start && *same == value;
-            place.start -= usize::from(values[..place.start].last().is_some_and(is_before));
-            place.end += usize::from(
-                values.get(place.end).is_some_and(|(other, same)| other.start == range.end && *same == value),
-            );
-            if let [(first, _), ..] = values[place.clone()] {
-                let last = values[place.end - 1].0;
-                values[place.start] =
-                    (Range { start: range.start.min(first.start), end: range.end.max(last.end) }, value);
-                values.drain(place.start + 1..place.end);
-            } else {
-                values.insert(place.start, (range, value));
-            }
-        }
+        std::mem::take(&mut self.values[small.index()]).iter().for_each(|held| self.values[large.index()].add(held));
         let gone = std::mem::take(&mut self.mir.regs[small]);
         let kept = &mut self.mir.regs[large];
         kept.channel = kept.channel.or(gone.channel);

@@ -2,6 +2,7 @@
 
 mod assign;
 mod coalesce;
+mod held_values;
 mod liveness;
 mod occupancy;
 mod pressure_tree;
