@@ -8,9 +8,10 @@ use ranchero::{Compiler, Options, OutputKind};
 use ranchero_frontend::{Family, read_functions};
 use ranchero_simulator::{Argument, Contents, Element, Launch, LaunchFile, Tolerance};
 use serde_json::{Value, json};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 /// One of each kind of hardware, with the most used ones more often.
 #[rustfmt::skip]
@@ -22,6 +23,7 @@ pub const R600_PROCESSORS: [&str; 7] = ["cedar", "redwood", "cypress", "cypress"
 
 /// Far more than a program needs, so that code that never ends is stopped soon.
 const INSTRUCTION_LIMIT: u64 = 20_000_000;
+const LLC_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Trial {
@@ -86,8 +88,8 @@ impl Trial {
             options.code_object_version = Some(random.u8(4..=6));
             options.output = if random.u8(..4) == 0 { OutputKind::Loadable } else { OutputKind::Object };
         }
+        options.max_vgprs = (random.u8(..4) == 0).then(|| random.u32(if is_r600 { 8..32 } else { 16..48 }));
         if !is_r600 {
-            options.max_vgprs = (random.u8(..4) == 0).then(|| random.u32(16..48));
             options.max_sgprs = (random.u8(..4) == 0).then(|| random.u32(24..64));
             let features = ["-promote-alloca", "+enable-ds128", "-unaligned-access-mode", "+flat-for-global"];
             let available = if triple.ends_with("amdhsa") || processor > "gfx7" { 4 } else { 1 };
@@ -134,7 +136,7 @@ impl Trial {
         let stack = 4 * functions.iter().map(|function| frame + 128 * function.variables.len() as u32).sum::<u32>();
         let launch = json!({
             "kernel": "test", "dimensions": 3, "global": global, "local": local, "args": arguments,
-            "whole_clauses": true, "stack": stack.min(100_000), "limit": INSTRUCTION_LIMIT,
+            "whole_clauses": true, "stack": stack.min(80_000), "limit": INSTRUCTION_LIMIT,
         });
         json!({"launches": [launch]}).to_string()
     }
@@ -190,14 +192,30 @@ impl Trial {
         let target = target.map(|(flag, value)| format!("{flag}={}", value.as_deref().unwrap_or_default()));
         let target = target.map(|argument| argument.replace(":xnack-", ""));
         let mut command = Command::new(llc);
+        // Otherwise each of its crashes spends seconds on a backtrace.
+        command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
         command.args(target).arg("-filetype=obj").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn()?;
         child.stdin.take().map_or(Ok(()), |mut input| input.write_all(text.as_bytes()))?;
-        let output = child.wait_with_output()?;
-        Ok(if output.status.success() {
-            Ok(output.stdout)
-        } else {
-            Err(String::from_utf8_lossy(&output.stderr).into_owned())
+        let (stdout, stderr, start) = (child.stdout.take(), child.stderr.take(), Instant::now());
+        std::thread::scope(|scope| {
+            let (object, errors) = (scope.spawn(|| read_all(stdout)), scope.spawn(|| read_all(stderr)));
+            while child.try_wait()?.is_none() {
+                if start.elapsed() > LLC_PATIENCE {
+                    child.kill()?;
+                    child.wait()?;
+                    return Ok(Err("llc did not end".into()));
+                }
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            let [object, errors] = [object, errors].map(|reader| reader.join().unwrap_or_default());
+            Ok(if child.wait()?.success() { Ok(object) } else { Err(String::from_utf8_lossy(&errors).into_owned()) })
         })
     }
+}
+
+fn read_all(pipe: Option<impl Read>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    _ = pipe.map(|mut pipe| pipe.read_to_end(&mut bytes));
+    bytes
 }

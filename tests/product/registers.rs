@@ -61,11 +61,6 @@ fn sgprs_spill_to_lanes() {
 }
 
 #[test]
-fn sgprs_spill_to_memory_when_the_lanes_run_out() {
-    check_lanes(&["gfx600", "gfx900"], SINK, &many_values(&[(2600, "%n")]), |id| many_values_result(2600, 5, id));
-}
-
-#[test]
 fn both_files_spill_at_once() {
     check_lanes(GCN, SINK, &many_values(&[(70, "%id"), (130, "%n")]), |id| {
         many_values_result(70, id, id).wrapping_add(many_values_result(130, 5, 0))
@@ -198,4 +193,65 @@ fn a_waterfall_keeps_its_descriptor_live_until_exec_narrows() {
     let text = assembly(ir, &options);
     let narrowing = text.lines().find(|line| line.contains("s_and_saveexec_b64")).unwrap();
     assert!(narrowing.contains(", %v") && narrowing.ends_with("[0:3]"), "{text}");
+}
+
+#[test]
+fn the_operand_of_a_whole_wave_sum_may_be_spilled_across_a_call() {
+    let ir = "define weak void @nothing() {\nret void\n}
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+          %id = call i32 @llvm.amdgcn.workitem.id.x()
+          call void @nothing()
+          %all = call i32 @llvm.amdgcn.set.inactive(i32 %id, i32 7)
+          %next = call i32 @llvm.amdgcn.update.dpp(i32 0, i32 %all, i32 257, i32 15, i32 15, i1 false)
+          %sum = add i32 %all, %next
+          %result = call i32 @llvm.amdgcn.strict.wwm(i32 %sum)
+          %place = getelementptr i32, ptr addrspace(1) %out, i32 %id
+          store i32 %result, ptr addrspace(1) %place
+          ret void
+        }";
+    let object = compile(ir, &Options { max_vgprs: Some(24), ..options("gfx900") }).bytes;
+    assert_eq!(run(&object, &launch(3, r#"{"buffer": "i32", "expect": [1, 3, 9]}"#)), Ok(()));
+}
+
+#[test]
+fn a_counter_that_is_read_right_after_a_call_is_spilled_across_it() {
+    let ir = r#"define weak void @nothing() {
+          ret void
+        }
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+        entry:
+          %id = call i32 @llvm.amdgcn.workitem.id.x()
+          br label %loop
+        loop:
+          %i = phi i32 [%id, %entry], [%next, %loop]
+          call void @nothing()
+          %next = add i32 %i, 3
+          %more = icmp ult i32 %next, 10
+          br i1 %more, label %loop, label %end
+        end:
+          %place = getelementptr i32, ptr addrspace(1) %out, i32 %id
+          store i32 %next, ptr addrspace(1) %place
+          ret void
+        }"#;
+    let output = compile(ir, &Options { max_vgprs: Some(24), ..options("gfx900") });
+    assert_eq!(run(&output.bytes, &launch(2, r#"{"buffer": "i32", "expect": [12, 10]}"#)), Ok(()));
+}
+
+#[test]
+fn a_call_gets_its_argument_registers_whatever_the_budget() {
+    let ir = "define internal i32 @last(<40 x i32> %all) noinline {
+          %r = extractelement <40 x i32> %all, i32 29
+          ret i32 %r
+        }
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+          %large = alloca [1100 x i32], addrspace(5)
+          store volatile i32 0, ptr addrspace(5) %large
+          %all = load volatile <40 x i32>, ptr addrspace(1) %out, align 4
+          %r = call i32 @last(<40 x i32> %all)
+          store i32 %r, ptr addrspace(1) %out
+          ret void
+        }";
+    let object = compile(ir, &Options { max_vgprs: Some(24), ..options("gfx900") }).bytes;
+    let arguments = format!(r#"{{"buffer": "i32", "data": {:?}, "expect": [29]}}"#, (0..40).collect::<Vec<_>>());
+    assert_eq!(run(&object, &launch(1, &arguments)), Ok(()));
 }

@@ -54,9 +54,13 @@ fn fits_access(func: &Function, value: Value, target: &dyn Target) -> bool {
 
 fn takes_type(func: &Function, inst: &Inst, ty: Type, target: &dyn Target) -> bool {
     let op = inst.op;
-    // Any value may leave a divergent loop, through a phi that only hands it on.
-    let hands_on_vector = || ty.is_vector() && inst.args.iter().all(|&arg| arg == inst.args[0]);
-    let computes = op.is_lanewise() || (op == Op::PHI && !hands_on_vector());
+    // Any value may leave a divergent loop, through phis that only hand it on.
+    let origin = |value: Value| {
+        let earlier = |&value: &Value| (func[value].op == Op::PHI).then(|| func[value].args[0]);
+        std::iter::successors(Some(value), earlier).take(func.layout.len() + 1).last()
+    };
+    let hands_on = || inst.args.iter().all(|&arg| origin(arg) == origin(inst.args[0]));
+    let computes = op.is_lanewise() || (op == Op::PHI && (matches!(ty, Type::I32 | Type::F32) || !hands_on()));
     match ty {
         _ if ty.is_pointer() => false,
         Type::V2I16 | Type::V2F16 if computes => target.is_packed(if op == Op::PHI { Op::BUILD } else { op }, ty),

@@ -20,13 +20,15 @@ use spill::Spiller;
 /// Each round that spills aims lower than the last, so real code needs two or three.
 const MOST_ROUNDS: u32 = 32;
 const ROUNDS_BEFORE_LAST_RESORT: u32 = 4;
+/// The arguments may take 32, whatever the budget, and their reloads a few more.
+const VGPRS_FOR_ANY_CALL: u32 = 40;
 
 /// Code that was scheduled to stay within `ceiling` VGPRs is scheduled again, once, if it spills or goes over.
 /// `schedule_again` is told how many more VGPRs to leave unused.
 pub fn run(
     program: &mut Program,
     mut liveness: Liveness,
-    budget: Budget,
+    mut budget: Budget,
     ceiling: Option<u32>,
     schedule_again: impl Fn(&mut Program, u32),
 ) -> Result<Assignment> {
@@ -49,6 +51,9 @@ pub fn run(
             Some(None) => Some(0),
             None => None,
         };
+        if failures[File::Vector as usize] > 2 * ROUNDS_BEFORE_LAST_RESORT && !liveness.calls.is_empty() {
+            budget.vgprs = budget.vgprs.max(VGPRS_FOR_ANY_CALL);
+        }
         program.update_scratch_setup();
         if let Some(spare) = spare.filter(|_| std::mem::take(&mut may_schedule)) {
             schedule_again(program, spare);

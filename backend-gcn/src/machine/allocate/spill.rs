@@ -146,7 +146,8 @@ impl<'a> Spiller<'a> {
             while self.room[point as usize] + gained + freed[point as usize] < 0
                 && let Some((_, end, leader)) = live.pop()
             {
-                if end > point + 1 {
+                // What the next instruction reads is seldom worth it, but may be all that lives across a call.
+                if end > point + u32::from(!self.is_last_resort) {
                     self.spill(leader, &mut freed, point);
                 }
             }
@@ -200,7 +201,15 @@ impl Rewriter<'_> {
         for (point, inst) in (start + 1..).zip(std::mem::take(&mut self.spiller.program.blocks[block].insts)) {
             // Nothing that was loaded is kept across a call, or into code that runs with more lanes.
             let is_loss = inst.traits.contains(Traits::CALL) || inst.defs().any(|regs| regs == Regs::EXEC);
+            let is_whole_wave =
+                |regs: Regs| regs.is_virtual() && self.spiller.program.register(regs.first).is_whole_wave;
+            let (writes_all_lanes, first_new) = (inst.defs().any(is_whole_wave), self.spiller.program.unit_count());
             self.rewrite(inst, point, last_loss);
+            // Its reloads may run with every lane, so they must keep out of shared VGPRs too.
+            for unit in (first_new..self.spiller.program.unit_count()).filter(|_| writes_all_lanes) {
+                let register = self.spiller.program.register_mut(unit as Unit);
+                register.is_whole_wave |= register.file == File::Vector;
+            }
             if is_loss {
                 last_loss = point;
             }

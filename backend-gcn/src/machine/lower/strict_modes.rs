@@ -81,9 +81,10 @@ impl Lowering<'_> {
         self.strict.current = Some((wanted, lanes, self.first_unit));
     }
 
-    /// Loading a spilled value here would overwrite the inactive lanes of a shared VGPR.
+    /// A spill would lose an operand's inactive lanes. `set.inactive` does not read those.
     pub(super) fn keep_strict_operands(&mut self, value: Value) {
-        for &arg in self.func[value].args.iter().filter(|_| self.strict.current.is_some()) {
+        let reads_inactive_lanes = self.strict.current.is_some() && self.func[value].op != Op::SET_INACTIVE;
+        for &arg in self.func[value].args.iter().filter(|_| reads_inactive_lanes) {
             if let Some(regs) = self.locations[arg].regs().filter(|regs| regs.is_virtual()) {
                 let register = self.program.register_mut(regs.first);
                 register.is_temporary |= register.file == File::Vector;
