@@ -115,3 +115,15 @@ fn a_double_is_rounded_to_bfloat_once_whether_or_not_singles_are_flushed() {
         check_run(&["gfx600", "gfx900", "cypress", "cayman"], ir, wide.len() as u32, &arguments);
     }
 }
+
+#[test]
+fn a_constant_at_two_widths_takes_the_constant_bus_once() {
+    let body = "%wide = zext i32 %id to i64
+        %high = shl i64 %wide, 25
+        %factor = and i64 %high, 4294967295
+        %product = mul i64 %factor, 511
+        %sum = add i64 %product, 511
+        %upper = lshr i64 %sum, 9
+        %result = trunc i64 %upper to i32";
+    crate::control_flow::check_lanes(GCN, "", body, |id| ((((u64::from(id) << 25) + 1) * 511) >> 9) as u32);
+}

@@ -36,7 +36,7 @@ impl Generator {
             15 if bits.is_power_of_two() => {
                 format!("and &1, {}\n{} &0, #0", splat(ty, (bits - 1).into()), self.pick(&["shl", "lshr", "ashr"]))
             }
-            16 | 17 if self.has(Feature::Division) && bits > 2 => return Some(self.division(ty, depth)),
+            16 | 17 | 26 if self.has(Feature::Division) && bits > 2 => return Some(self.division(ty, depth)),
             18 => {
                 let call = self.pick(&[
                     "ctpop(&0)",
@@ -112,7 +112,11 @@ impl Generator {
             if is_narrow { [self.narrowed(ty, depth), self.narrowed(ty, depth)] } else { self.operands(ty, depth) };
         let divisor = self.scalar_bits(ty.element());
         if self.random.bool() && divisor != 0 && divisor.count_ones() < ty.element_bits() {
-            return Expr::code(ty, format!("{op} &0, {}", splat(ty, divisor)), [left]);
+            // A reciprocal that is slightly off shows just below the greatest multiples of the divisor.
+            let greatest = u128::MAX >> (128 - ty.element_bits() + u32::from(op.starts_with('s')));
+            let [top, divisor] = [greatest / divisor * divisor, divisor].map(|bits| splat(ty, bits));
+            let near_top = format!("and &0, {}\nsub {name} {top}, #0\n{op} {name} #1, {divisor}", splat(ty, 3));
+            return Expr::code(ty, if self.one_in(2) { near_top } else { format!("{op} &0, {divisor}") }, [left]);
         }
         let [one, two, three] = [1, 2, 3].map(|bits| splat(ty, bits));
         let lines = format!(

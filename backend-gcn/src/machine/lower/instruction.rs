@@ -319,15 +319,16 @@ impl Lowering<'_> {
         if wanting.is_empty() {
             return;
         }
-        if bus.is_none() && !takes_only_vgprs {
-            bus = wanting
-                .iter()
-                .copied()
-                .max_by_key(|&index| self.claim_on_bus(draft, index, wanting.len()))
-                .map(|it| draft.sources[it]);
+        let mut bus_size = 0;
+        if bus.is_none()
+            && !takes_only_vgprs
+            && let Some(&index) = wanting.iter().max_by_key(|&&index| self.claim_on_bus(draft, index, wanting.len()))
+        {
+            (bus, bus_size) = (Some(draft.sources[index]), draft.sizes[index]);
         }
         for &index in &wanting {
-            if Some(draft.sources[index]) != bus {
+            // One constant at two widths would be in two SGPRs.
+            if Some(draft.sources[index]) != bus || draft.sizes[index] != bus_size {
                 draft.sources[index] = self.in_file(File::Vector, draft.sources[index], draft.sizes[index]).into();
             }
         }
