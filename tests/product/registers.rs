@@ -255,3 +255,22 @@ fn a_call_gets_its_argument_registers_whatever_the_budget() {
     let arguments = format!(r#"{{"buffer": "i32", "data": {:?}, "expect": [29]}}"#, (0..40).collect::<Vec<_>>());
     assert_eq!(run(&object, &launch(1, &arguments)), Ok(()));
 }
+
+/// No VGPR within the budget survives the calls, so the group's number goes to memory as soon as it arrives.
+#[test]
+fn an_input_is_not_spilled_before_scratch_memory_is_set_up() {
+    let ir = "define weak i32 @group() {
+          %group = call i32 @llvm.amdgcn.workgroup.id.x()
+          ret i32 %group
+        }
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+          %first = call i32 @group()
+          %second = call i32 @group()
+          store i32 %second, ptr addrspace(1) %out
+          ret void
+        }";
+    for processor in GCN {
+        let object = compile(ir, &Options { max_vgprs: Some(32), max_sgprs: Some(32), ..options(processor) }).bytes;
+        assert_eq!(run(&object, &launch(1, r#"{"buffer": "i32", "data": [1], "expect": [0]}"#)), Ok(()), "{processor}");
+    }
+}

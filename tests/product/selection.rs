@@ -127,3 +127,15 @@ fn a_constant_at_two_widths_takes_the_constant_bus_once() {
         %result = trunc i64 %upper to i32";
     crate::control_flow::check_lanes(GCN, "", body, |id| ((((u64::from(id) << 25) + 1) * 511) >> 9) as u32);
 }
+
+/// 17 * 17 lies half way between 288 and 290, so the sign of the addend decides.
+#[test]
+fn a_bfloat_fma_rounds_once() {
+    let body = "%wide = add i32 %n, 12
+        %factor = uitofp i32 %wide to bfloat
+        %odd = trunc i32 %id to i1
+        %tiny = select i1 %odd, bfloat 0xR3000, bfloat 0xRB000
+        %sum = call bfloat @llvm.fma(bfloat %factor, bfloat %factor, bfloat %tiny)
+        %result = fptoui bfloat %sum to i32";
+    crate::control_flow::check_lanes(GCN, "", body, |id| 288 + id % 2 * 2);
+}

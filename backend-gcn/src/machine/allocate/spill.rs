@@ -93,8 +93,13 @@ impl<'a> Spiller<'a> {
             .map(|unit| self.facts[unit as usize].constant.filter(|_| self.is_spilled(unit)))
             .map(|place| place.map(|(block, index)| self.program.blocks[block as usize].insts[index as usize].clone()))
             .collect();
-        let mut rewriter =
-            Rewriter { loaded: vec![(0, 0); self.facts.len()], constants, out: Vec::new(), spiller: self };
+        let mut rewriter = Rewriter {
+            loaded: vec![(0, 0); self.facts.len()],
+            constants,
+            waiting: None,
+            out: Vec::new(),
+            spiller: self,
+        };
         (0..rewriter.spiller.program.blocks.len()).for_each(|block| rewriter.rewrite_block(block));
     }
 
@@ -191,6 +196,8 @@ struct Rewriter<'a> {
     constants: Vec<Option<Inst>>,
     /// For each spilled unit, the unit that last held it, and the point until which that is live.
     loaded: Vec<(Unit, u32)>,
+    /// Until scratch memory is set up, the values that wait to be stored there, each with its holder.
+    waiting: Option<Vec<(Regs, Regs)>>,
     out: Vec<Inst>,
 }
 
@@ -198,13 +205,17 @@ impl Rewriter<'_> {
     fn rewrite_block(&mut self, block: usize) {
         let start = self.spiller.liveness.block_starts[block];
         let mut last_loss = start;
+        let sets_up = |inst: &Inst| inst.kind == Kind::SetUpScratch;
+        self.waiting = (block == 0 && self.spiller.program.blocks[0].insts.iter().any(sets_up)).then(Vec::new);
         for (point, inst) in (start + 1..).zip(std::mem::take(&mut self.spiller.program.blocks[block].insts)) {
             // Nothing that was loaded is kept across a call, or into code that runs with more lanes.
             let is_loss = inst.traits.contains(Traits::CALL) || inst.defs().any(|regs| regs == Regs::EXEC);
             let is_whole_wave =
                 |regs: Regs| regs.is_virtual() && self.spiller.program.register(regs.first).is_whole_wave;
             let (writes_all_lanes, first_new) = (inst.defs().any(is_whole_wave), self.spiller.program.unit_count());
+            let due = self.waiting.take_if(|_| sets_up(&inst));
             self.rewrite(inst, point, last_loss);
+            due.into_iter().flatten().for_each(|(spilled, holder)| self.store(spilled, holder));
             // Its reloads may run with every lane, so they must keep out of shared VGPRs too.
             for unit in (first_new..self.spiller.program.unit_count()).filter(|_| writes_all_lanes) {
                 let register = self.spiller.program.register_mut(unit as Unit);
@@ -227,7 +238,7 @@ impl Rewriter<'_> {
             return;
         }
         match inst.as_copy().map(|(to, from)| (to, self.is_spilled(to), from, self.is_spilled(from))) {
-            Some((to, true, from, false)) => return self.store(to, from),
+            Some((to, true, from, false)) if !self.must_wait(to) => return self.store(to, from),
             Some((to, false, from, true)) if !to.units().any(|unit| self.spiller.is_spilled(unit)) => {
                 return self.load(to, from);
             }
@@ -295,7 +306,17 @@ impl Rewriter<'_> {
         Some(holder)
     }
 
+    fn must_wait(&self, spilled: Regs) -> bool {
+        let goes_to_memory = |unit: Unit| {
+            self.spiller.is_spilled(unit) && matches!(self.spiller.facts[unit as usize].slot, Slot::Memory { .. })
+        };
+        self.waiting.is_some() && spilled.units().any(goes_to_memory)
+    }
+
     fn store(&mut self, spilled: Regs, holder: Regs) {
+        if self.must_wait(spilled) {
+            return self.waiting.get_or_insert_default().push((spilled, holder));
+        }
         for (unit, held) in spilled.units().zip(holder.units()) {
             if !self.spiller.is_spilled(unit) {
                 continue;
