@@ -58,6 +58,27 @@ fn recursion_keeps_values_and_masks_across_calls() {
 }
 
 #[test]
+fn a_triple_that_cannot_ask_for_a_stack_reserves_one() {
+    let ir = "define internal void @down(i32 %k) noinline {
+          %is_last = icmp eq i32 %k, 0
+          br i1 %is_last, label %done, label %deeper
+        deeper:
+          %less = sub i32 %k, 1
+          call void @down(i32 %less)
+          br label %done
+        done:
+          ret void
+        }
+        define amdgpu_kernel void @k(i32 %n) {
+          call void @down(i32 %n)
+          ret void
+        }";
+    let output = compile(ir, &ranchero::Options { triple: Some("amdgcn--".into()), ..options("gfx803") });
+    let launch = crate::harness::launch(1, r#"{"value": "i32", "data": [20]}"#);
+    assert_eq!(crate::harness::run(&output.bytes, &launch), Ok(()));
+}
+
+#[test]
 fn lanes_may_call_different_functions() {
     let callees = "define internal i32 @double(i32 %x) {\n%r = shl i32 %x, 1\nret i32 %r\n}
         define internal i32 @own_id(i32 %x) {\n%r = call i32 @llvm.amdgcn.workitem.id.x()\nret i32 %r\n}";

@@ -130,6 +130,36 @@ fn a_constant_at_two_widths_takes_the_constant_bus_once() {
 
 /// 17 * 17 lies half way between 288 and 290, so the sign of the addend decides.
 #[test]
+fn an_integer_is_rounded_to_bfloat_once() {
+    for (ty, top) in [("i32", 30), ("i64", 62), ("i128", 62)] {
+        // One above a tie, which rounding to `f32` first would lose.
+        let above_tie = (1i64 << top) + (1 << (top - 8)) + 1;
+        let up = ((127 + top) << 7) + 1;
+        let cases = [(above_tie, up), (above_tie - 1, up - 1), (3, 0x4040), (0, 0)];
+        let negated = [(-above_tie, 0x8000 | up), (1 - above_tie, 0x8000 | (up - 1)), (-1, 0xbf80)];
+        for (op, cases) in [("uitofp", cases.to_vec()), ("sitofp", [&cases[..], &negated].concat())] {
+            let ir = format!(
+                "define amdgpu_kernel void @k(ptr addrspace(1) %in, ptr addrspace(1) %out) {{
+                %item = call i32 @llvm.amdgcn.workitem.id.x()
+                %p = getelementptr i64, ptr addrspace(1) %in, i32 %item
+                %q = getelementptr bfloat, ptr addrspace(1) %out, i32 %item
+                %long = load i64, ptr addrspace(1) %p
+                %wide = sext i64 %long to i256
+                %x = trunc i256 %wide to {ty}
+                %narrow = {op} {ty} %x to bfloat
+                store bfloat %narrow, ptr addrspace(1) %q
+                ret void
+            }}"
+            );
+            let (data, expect): (Vec<i64>, Vec<u32>) = cases.into_iter().unzip();
+            let arguments =
+                format!(r#"{{"buffer": "i64", "data": {data:?}}}, {{"buffer": "u16", "expect": {expect:?}}}"#);
+            check_run(&["gfx600", "gfx900", "cypress"], &ir, data.len() as u32, &arguments);
+        }
+    }
+}
+
+#[test]
 fn a_bfloat_fma_rounds_once() {
     let body = "%wide = add i32 %n, 12
         %factor = uitofp i32 %wide to bfloat

@@ -168,7 +168,10 @@ fn unsigned_to_float(b: &mut Builder, value: Value, ty: Type) -> Value {
         let sticky = b.op(Op::ZEXT, Type::I32, &[is_inexact]);
         low = b.binary(Op::OR, low, sticky);
     }
-    let mut result = b.op(Op::UITOFP, float, &[low]);
+    let mut result = b.op(Op::UITOFP, if ty == Type::BF16 { ty } else { float }, &[low]);
+    if ty == Type::BF16 {
+        result = b.op(Op::FPEXT, float, &[result]);
+    }
     if float == Type::F64 {
         let high = shift(b, Op::LSHR, top, 32);
         let high = b.resize(high, Type::I32, Op::ZEXT);

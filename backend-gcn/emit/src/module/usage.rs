@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 /// What a function outside the module may take if it can run in the largest work-group.
 const EXTERNAL_VGPRS: u32 = 64;
-/// Code object version 4 cannot ask the runtime for a stack, so it reserves one.
+/// An ABI that cannot ask the runtime for a stack reserves one.
 const ASSUMED_STACK_BYTES: u32 = 16384;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -100,7 +100,7 @@ pub fn sum_over_calls(target: Target, module: &Module, definitions: &[Definition
             break;
         }
     }
-    if target.abi == Abi::Hsa(4) {
+    if matches!(target.abi, Abi::Hsa(4) | Abi::Bare) {
         for usage in usages.iter_mut().filter(|usage| usage.has_dynamic_stack) {
             usage.scratch_bytes = usage.scratch_bytes.saturating_add(ASSUMED_STACK_BYTES);
         }
