@@ -72,9 +72,6 @@ impl Trial {
         };
         let mut left_out = left_out.to_vec();
         left_out.extend([Feature::FlatMemory, Feature::Dispatch].iter().filter(|_| !triple.ends_with("amdhsa")));
-        // Such an object has no way to ask for a stack.
-        let needs_stack = [Feature::Recursion, Feature::IndirectCalls, Feature::DynamicStack];
-        left_out.extend(needs_stack.iter().filter(|_| triple == "amdgcn--"));
         left_out.extend((processor < "gfx8").then_some(Feature::LaneMoves));
         left_out.extend((is_r600 && !matches!(processor, "cypress" | "cayman")).then_some(Feature::Doubles));
         let program = generate(seed, is_r600, &left_out);

@@ -47,10 +47,21 @@ pub fn evaluate(inst: &Inst, operand: Type, args: [Cell; 3], lane: usize, mode: 
         }
         _ if operand.is_float() => on_floats(inst, operand, [a, b, c].map(|bits| bits as u64), mode),
         _ if breaks_promise(inst, operand.bits(), a, b) => None,
+        Op::UITOFP if ty == Type::BF16 => Some(from_f64(ty, with_sticky_bit(a)).into()),
+        Op::SITOFP if ty == Type::BF16 => {
+            let value = signed(a, operand.bits());
+            Some(from_f64(ty, with_sticky_bit(value.unsigned_abs()).copysign(value as f64)).into())
+        }
         _ if operand.bits().max(ty.bits()) > 64 => on_wide_integers(op, ty, operand.bits(), [a, b, c]),
         _ => meaning::evaluate(op, ty, operand, &[a as u64, b as u64, c as u64], mode).map(u128::from),
     };
     Ok(result.map(|bits| bits & mask(ty.bits())))
+}
+
+/// The first 53 bits, of which the last is set if any later one is, so that a second rounding gives what one would.
+fn with_sticky_bit(value: u128) -> f64 {
+    let dropped = (128 - value.leading_zeros()).saturating_sub(53);
+    ((value >> dropped | u128::from(value.trailing_zeros() < dropped)) << dropped) as f64
 }
 
 fn breaks_promise(inst: &Inst, bits: u32, a: u128, b: u128) -> bool {
@@ -129,7 +140,6 @@ fn on_wide_integers(op: Op, ty: Type, bits: u32, [a, b, c]: [u128; 3]) -> Cell {
         Op::SLE => (signed_a <= signed_b).into(),
         Op::TRUNC | Op::ZEXT => a,
         Op::SEXT => signed_a as u128,
-        Op::UITOFP | Op::SITOFP if ty == Type::BF16 => return None,
         Op::UITOFP => from_f64(ty, if ty == Type::F32 { (a as f32).into() } else { a as f64 }).into(),
         Op::SITOFP => from_f64(ty, if ty == Type::F32 { (signed_a as f32).into() } else { signed_a as f64 }).into(),
         _ => return None,
