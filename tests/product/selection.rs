@@ -160,6 +160,14 @@ fn an_integer_is_rounded_to_bfloat_once() {
 }
 
 #[test]
+fn a_long_constant_is_rounded_to_bfloat_once() {
+    let body = "%narrow = sitofp i64 -19210667160502273 to bfloat
+        %bits = bitcast bfloat %narrow to i16
+        %result = zext i16 %bits to i32";
+    crate::control_flow::check_lanes(GCN, "", body, |_| 0xda89);
+}
+
+#[test]
 fn a_bfloat_fma_rounds_once() {
     let body = "%wide = add i32 %n, 12
         %factor = uitofp i32 %wide to bfloat

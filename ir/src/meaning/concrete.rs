@@ -85,9 +85,13 @@ fn on_integers(op: Op, ty: Type, bits: u32, [a, b, c]: [u64; 3]) -> Option<u64> 
 fn integer_to_float(value: i128, ty: Type) -> Option<u64> {
     match ty {
         Type::F32 => Some((value as f32).to_bits().into()),
+        // A `double` would round away what breaks a tie, so the bits that it cannot hold become one sticky bit.
+        Type::BF16 if value.unsigned_abs() >> 53 != 0 => {
+            Some(from_f64(ty, ((value >> 12 | i128::from(value & 0xfff != 0)) << 12) as f64))
+        }
         Type::F64 => Some((value as f64).to_bits()),
-        // Whatever `f64` has to round is far beyond the range of `f16`.
-        Type::F16 => Some(from_f64(ty, value as f64)),
+        // Whatever else `f64` has to round is far beyond the range of `f16`.
+        Type::F16 | Type::BF16 => Some(from_f64(ty, value as f64)),
         _ => None,
     }
 }

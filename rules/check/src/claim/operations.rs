@@ -177,10 +177,6 @@ impl Operation<'_> {
                 let (is_ordered, nan) = (terms.apply(Op::FORD, Type::I1, ty, args), terms.float(ty, f64::NAN));
                 terms.select(is_ordered, extreme, nan)
             }
-            Op::UITOFP | Op::SITOFP if ty == Type::BF16 => {
-                let wide = terms.apply(op, Type::F64, operand, args);
-                terms.apply(Op::FPTRUNC, ty, Type::F64, &[wide])
-            }
             Op::PROJECT => match terms.nodes[args[0].index()].0 {
                 Node::Apply { op: Op::DIV_SCALE, args, .. } => terms.apply(Op::DIV_SCALE, ty, operand, &args[..3]),
                 _ => return Err(Stop::NoMeaning),
