@@ -29,7 +29,7 @@ impl Session<'_> {
                 break;
             }
             let (uses, homes) = (count_uses(func), func.defining_blocks());
-            let graph = Graph::new(self, Phase::Fold, func);
+            let graph = Graph::new(self, Phase::Fold, func, None);
             let mut folder = Folder {
                 graph,
                 uses,

@@ -201,13 +201,18 @@ impl Library {
         })
     }
 
+    /// A user's rule is found without decoding the built-in ones.
+    fn source(&self, number: u32) -> &RuleSource {
+        self.text_sources.get(number as usize).unwrap_or_else(|| &self.rules()[number as usize])
+    }
+
     pub fn name(&self, source: u32) -> &str {
-        let source = &self.rules()[source as usize];
+        let source = self.source(source);
         &self.files[source.file].text[source.name.clone()]
     }
 
     pub fn body(&self, source: u32) -> &str {
-        let source = &self.rules()[source as usize];
+        let source = self.source(source);
         &self.files[source.file].text[source.body.clone()]
     }
 
@@ -217,6 +222,10 @@ impl Library {
     }
 
     #[inline]
+    pub(crate) fn ready_bucket(&self, id: BucketId) -> Option<&[Candidate]> {
+        self.bucket_at(id).rules.get()?.as_deref().ok()
+    }
+
     pub(crate) fn bucket(&self, id: BucketId) -> Result<&[Candidate], &RuleError> {
         let bucket = self.bucket_at(id);
         let make_ready = || {
@@ -244,7 +253,7 @@ impl Library {
 
     /// Appends the variants of a rule that can apply on this processor, or those of them that belong in one bucket.
     pub fn compile(&self, source: u32, only: Option<BucketId>, rules: &mut Vec<Rule>) -> Result<(), RuleError> {
-        let RuleSource { file, ref body, phase, .. } = self.rules()[source as usize];
+        let RuleSource { file, ref body, phase, .. } = *self.source(source);
         let fail = |error: Error, offset: usize| {
             let location = Location((body.start + offset) as u32);
             RuleError { file: self.files[file].clone(), error: Error { location, ..error } }

@@ -1,18 +1,20 @@
 //! The rules at work on one function, and the record of what they did.
 
+use crate::graph::Leftover;
 use crate::precompiled::Candidate;
 use crate::rule::Rule;
 use crate::{BucketId, Library, Trace};
 use ranchero_ir::{Error, Location, Result, Value};
 
 /// It outlasts the sessions of one function's phases.
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 pub struct Record {
     /// A bit for each bucket that was looked at, empty ones too: a rule added there could change the result.
     consulted: Vec<u64>,
     /// Once set to a list, it gets the number of each rule whose result is taken.
     pub fired: Option<Vec<u32>>,
     pub trace: Option<Box<Trace>>,
+    pub(crate) leftover: Option<Leftover>,
 }
 
 impl Record {
@@ -40,10 +42,16 @@ impl<'a> Session<'a> {
 
     #[inline]
     pub(crate) fn rules(&mut self, id: BucketId) -> &'a [Candidate] {
-        let (consulted, word) = (&mut self.record.consulted, id.0 as usize / 64);
-        if word >= consulted.len() {
-            consulted.resize(word + 1, 0);
+        match (self.record.consulted.get(id.0 as usize / 64), self.library.ready_bucket(id)) {
+            (Some(word), Some(rules)) if word >> (id.0 % 64) & 1 != 0 => rules,
+            _ => self.consult(id),
         }
+    }
+
+    #[cold]
+    fn consult(&mut self, id: BucketId) -> &'a [Candidate] {
+        let (consulted, word) = (&mut self.record.consulted, id.0 as usize / 64);
+        consulted.resize(consulted.len().max(word + 1), 0);
         consulted[word] |= 1 << (id.0 % 64);
         self.library.bucket(id).unwrap_or_else(|error| {
             self.failure.get_or_insert_with(|| error.clone().into());

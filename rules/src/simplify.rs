@@ -14,10 +14,11 @@ impl Session<'_> {
     pub fn simplify(&mut self, func: &mut Function) -> Result<()> {
         let dominators = Dominators::new(func);
         let mut simplifier = Simplifier {
-            graph: Graph::new(self, Phase::Simplify, func),
+            graph: Graph::new(self, Phase::Simplify, func, None),
             uses: count_uses(func),
             classes: func.value_table(None),
             renamed: func.value_table(None),
+            nodes: func.value_table(None),
             available: Vec::with_capacity(func.values.len()),
             block: func.entry(),
             dominators: &dominators,
@@ -31,12 +32,14 @@ impl Session<'_> {
             old.iter().try_for_each(|&value| simplifier.instruction(value))?;
         }
         simplifier.rename_phi_operands();
+        simplifier.graph.leave(simplifier.nodes);
         func.remove_dead_code();
         self.take_failure()
     }
 }
 
-/// Dead instructions do not count, and a long integer whose upper half nothing reads counts as used once, so that the rules narrow it.
+/// Dead instructions do not count. A long integer whose upper half nothing reads counts as used once, so that the
+/// rules narrow it.
 fn count_uses(func: &Function) -> SecondaryMap<Value, u32> {
     let (mut uses, mut is_whole) = (func.value_table(0), func.value_table(false));
     // A phi's operands may come after it.
@@ -75,6 +78,8 @@ struct Simplifier<'a, 'l> {
     classes: SecondaryMap<Value, Option<Id>>,
     /// What stands for each old value.
     renamed: SecondaryMap<Value, Option<Value>>,
+    /// What each new value is made from.
+    nodes: SecondaryMap<Value, Option<Id>>,
     /// By class: its latest definition. The walk is in the dominator tree's order, so no earlier one can serve.
     available: Vec<Option<(Value, Block)>>,
     block: Block,
@@ -154,6 +159,7 @@ impl Simplifier<'_, '_> {
             self.available.resize(self.graph.node_count(), None);
         }
         self.available[usize::from(class)] = Some((value, home));
+        self.nodes[value] = Some(class);
     }
 
     fn phi(&mut self, phi: Value) {

@@ -16,6 +16,8 @@ pub struct Facts {
     pub(super) alternatives: u32,
     /// What the rules made of the node.
     pub(super) replacement: Id,
+    /// Numbers the nodes from one, as this phase meets them. It is zero for those that only an earlier phase has met.
+    pub(super) arrival: u32,
     /// How many operands of the function read it.
     pub uses: u32,
     pub used_dwords: u32,
@@ -26,6 +28,7 @@ pub struct Facts {
 
 pub struct FactTable {
     pub facts: Vec<Facts>,
+    pub arrivals: u32,
     /// In each dimension.
     greatest_workitem_id: [u32; 3],
     /// For each access: the bits that a load gives, and whether it extends their sign.
@@ -35,12 +38,15 @@ pub struct FactTable {
 }
 
 impl FactTable {
-    pub fn new(func: &Function, phase: Phase, capacity: usize) -> Self {
+    /// `facts` has a row for each node that the e-graph already holds. What the rows say is forgotten.
+    pub fn new(func: &Function, phase: Phase, mut facts: Vec<Facts>) -> Self {
+        facts.iter_mut().for_each(|row| row.arrival = 0);
         let most = func.attributes.work_group_size.map_or(MAX_WORK_GROUP_SIZE, |(_, most)| most);
         let sizes = func.attributes.required_work_group_size.unwrap_or([most; 3]);
         let loads = func.accesses.values();
         FactTable {
-            facts: Vec::with_capacity(capacity),
+            facts,
+            arrivals: 0,
             greatest_workitem_id: sizes.map(|size| size.saturating_sub(1)),
             loads: loads
                 .map(|load| (load.bytes.saturating_mul(8), load.flags.contains(AccessFlags::SIGN_EXTEND)))
@@ -109,6 +115,27 @@ impl FactTable {
         };
         (is_canonical, is_never_nan || node.flags.contains(ranchero_ir::Flags::NNAN))
     }
+
+    /// The facts about the next node to arrive.
+    #[inline]
+    pub fn describe(&self, node: &Node, id: Id) -> Facts {
+        let (is_canonical, is_never_nan) =
+            if node.ty.is_float() && self.knows_bits { self.float_facts(node) } else { (false, false) };
+        // Whoever adds an instruction of the function says whether it is uniform.
+        let is_per_lane = node.is_pinned() || matches!(node.op, Op::WORKITEM_ID | Op::MBCNT_LO | Op::MBCNT_HI);
+        Facts {
+            known: if node.ty == Type::VOID { KnownBits::unknown(node.ty) } else { self.known_bits(node) },
+            ops: op_bit(node.op),
+            alternatives: NO_ALTERNATIVE,
+            replacement: id,
+            arrival: self.arrivals + 1,
+            uses: 0,
+            used_dwords: u32::MAX,
+            is_uniform: !is_per_lane && node.args.iter().all(|&arg| self.of(arg).is_uniform),
+            is_canonical,
+            is_never_nan,
+        }
+    }
 }
 
 impl Analysis<Node> for FactTable {
@@ -117,21 +144,8 @@ impl Analysis<Node> for FactTable {
     #[inline]
     fn make(egraph: &mut EGraph<Node, Self>, node: &Node, id: Id) {
         let table = &mut egraph.analysis;
-        let (is_canonical, is_never_nan) =
-            if node.ty.is_float() && table.knows_bits { table.float_facts(node) } else { (false, false) };
-        // Whoever adds an instruction of the function says whether it is uniform.
-        let is_per_lane = node.is_pinned() || matches!(node.op, Op::WORKITEM_ID | Op::MBCNT_LO | Op::MBCNT_HI);
-        table.facts.push(Facts {
-            known: if node.ty == Type::VOID { KnownBits::unknown(node.ty) } else { table.known_bits(node) },
-            ops: op_bit(node.op),
-            alternatives: NO_ALTERNATIVE,
-            replacement: id,
-            uses: 0,
-            used_dwords: u32::MAX,
-            is_uniform: !is_per_lane && node.args.iter().all(|&arg| table.of(arg).is_uniform),
-            is_canonical,
-            is_never_nan,
-        });
+        table.facts.push(table.describe(node, id));
+        table.arrivals += 1;
     }
 
     /// Only equal nodes merge, and each keeps its row.

@@ -18,8 +18,8 @@ impl Graph<'_, '_> {
     /// `note` is told how many steps held, for each order of the commuting operands.
     #[inline]
     pub fn run_steps(&mut self, rule: &Rule, root: Id, base: usize, mut note: impl FnMut(usize)) -> bool {
-        self.slots.truncate(base);
         self.slots.resize(base + usize::from(rule.slot_count), root);
+        self.slots[base] = root;
         let mut swaps = 0u8;
         loop {
             // The commuting nodes that the attempt reached. Swapping a later one would fail in the same way.
@@ -34,7 +34,7 @@ impl Graph<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, rule: &Rule, step: &Step, base: usize, swaps: u8, reached: &mut u8) -> Option<()> {
         let at = |slot: Slot| base + usize::from(slot);
         let holds = match *step {
@@ -81,6 +81,7 @@ impl Graph<'_, '_> {
         holds.then_some(())
     }
 
+    #[inline(never)]
     fn build(&mut self, rule: &Rule, build: &Build, base: usize) -> Option<Id> {
         let slots = &self.slots[base..];
         let (root, ty) = (self.node(slots[0]), self.type_of(rule, build.ty, slots));
@@ -104,9 +105,9 @@ impl Graph<'_, '_> {
         }
         node.identity = identity;
         node.imm |= if build.op.is_machine() { imm & u64::from(u32::MAX) } else { imm };
-        let (count, root) = (self.node_count(), *self.facts(self.slots[base]));
+        let (arrivals, root) = (self.arrivals(), *self.facts(self.slots[base]));
         let id = self.insert(node);
-        if usize::from(id) >= count {
+        if self.arrived_after(id, arrivals) {
             let facts = self.facts_mut(id);
             (facts.is_uniform, facts.uses) = (root.is_uniform, root.uses);
             self.facts_mut(id).replacement = self.rewrite(id).unwrap_or(id);

@@ -16,9 +16,10 @@ pub use operands::Operands;
 use crate::precompiled::{Candidate, Shape};
 use crate::rule::{Outcome, helper_index, op_bit};
 use crate::{BucketId, Phase, Session};
+use cranelift_entity::SecondaryMap;
 use egg::EGraph;
 use facts::FactTable;
-use ranchero_ir::{Access, CallingConvention, FloatMode, Function, Location, Op, Type, meaning};
+use ranchero_ir::{Access, CallingConvention, FloatMode, Function, Location, Op, Type, Value, meaning};
 
 /// How deep rules may apply to the results of rules, and how many may apply for one instruction.
 const MAX_DEPTH: u32 = 48;
@@ -40,11 +41,28 @@ pub struct Graph<'a, 'l> {
     fuel: u32,
 }
 
+/// What `simplify` leaves for `select`. Most nodes of the two are the same, and are dear to add.
+pub struct Leftover {
+    egraph: EGraph<Node, FactTable>,
+    /// The node that each value was made from.
+    pub nodes: SecondaryMap<Value, Option<Id>>,
+}
+
 impl<'a, 'l> Graph<'a, 'l> {
-    pub fn new(session: &'a mut Session<'l>, phase: Phase, func: &Function) -> Self {
-        let capacity = if phase == Phase::Fold { 0 } else { func.values.len() };
+    /// The phase behaves as if it began with no nodes, whatever was left over.
+    pub fn new(session: &'a mut Session<'l>, phase: Phase, func: &Function, leftover: Option<Leftover>) -> Self {
+        let egraph = match leftover {
+            Some(Leftover { mut egraph, .. }) => {
+                egraph.analysis = FactTable::new(func, phase, std::mem::take(&mut egraph.analysis.facts));
+                egraph
+            }
+            None => {
+                let capacity = if phase == Phase::Fold { 0 } else { func.values.len() };
+                EGraph::new(FactTable::new(func, phase, Vec::with_capacity(capacity)))
+            }
+        };
         Graph {
-            egraph: EGraph::new(FactTable::new(func, phase, capacity)),
+            egraph,
             session,
             phase,
             accesses: func.accesses.values().copied().collect(),
@@ -55,6 +73,21 @@ impl<'a, 'l> Graph<'a, 'l> {
             depth: 0,
             fuel: FUEL,
         }
+    }
+
+    pub fn leave(self, nodes: SecondaryMap<Value, Option<Id>>) {
+        self.session.record.leftover = Some(Leftover { egraph: self.egraph, nodes });
+    }
+
+    /// How many nodes the phase has met.
+    #[inline]
+    pub fn arrivals(&self) -> u32 {
+        self.egraph.analysis.arrivals
+    }
+
+    #[inline]
+    pub fn arrived_after(&self, id: Id, arrivals: u32) -> bool {
+        self.facts(id).arrival > arrivals
     }
 
     #[inline]
@@ -115,14 +148,38 @@ impl<'a, 'l> Graph<'a, 'l> {
 
     /// Adds a node as it is, apart from the order of commuting operands.
     #[inline]
-    pub fn insert(&mut self, mut node: Node) -> Id {
+    pub fn insert(&mut self, node: Node) -> Id {
+        self.insert_again(node, None)
+    }
+
+    /// The same, for a node that is likely to be `earlier`.
+    #[inline]
+    pub fn insert_again(&mut self, mut node: Node, earlier: Option<Id>) -> Id {
         if node.op.commutes() {
-            let rank = |id: Id| (self.node(id).op == Op::CONST, id);
+            let rank = |id: Id| (self.node(id).op == Op::CONST, self.facts(id).arrival);
             if rank(node.args[0]) > rank(node.args[1]) {
                 node.args.swap(0, 1);
             }
         }
+        let id = match earlier {
+            Some(id) if *self.node(id) == node => self.egraph.find(id),
+            _ => self.find_or_add(node),
+        };
+        if self.facts(id).arrival == 0 {
+            self.meet_again(id);
+        }
+        id
+    }
+
+    #[inline(never)]
+    fn find_or_add(&mut self, node: Node) -> Id {
         self.egraph.add(node)
+    }
+
+    #[inline(never)]
+    fn meet_again(&mut self, id: Id) {
+        *self.facts_mut(id) = self.egraph.analysis.describe(self.node(id), id);
+        self.egraph.analysis.arrivals += 1;
     }
 
     /// Adds a node, and gives the class that the rules make of it.
@@ -130,9 +187,9 @@ impl<'a, 'l> Graph<'a, 'l> {
         if let Some(folded) = self.fold_constants(&mut node).or_else(|| self.simplify_vector(&node)) {
             return folded;
         }
-        let count = self.node_count();
+        let arrivals = self.arrivals();
         let id = self.insert(node);
-        if usize::from(id) >= count
+        if self.arrived_after(id, arrivals)
             && let Some(new) = self.rewrite(id)
         {
             self.facts_mut(id).replacement = new;

@@ -37,12 +37,19 @@ impl<'l> Selector<'_, 'l> {
 
     #[inline(never)]
     fn visit_first(&mut self, class: Id) {
-        self.choices.resize(self.graph.node_count(), Choices::NONE);
+        self.make_room_for_choices();
         if self.depth < MAX_DEPTH {
             self.at_mut(class).is_visited = true;
             self.depth += 1;
             self.choose_anew(class);
             self.depth -= 1;
+        }
+    }
+
+    #[inline]
+    fn make_room_for_choices(&mut self) {
+        if self.choices.len() < self.graph.node_count() {
+            self.choices.resize(self.graph.node_count(), Choices::NONE);
         }
     }
 
@@ -78,12 +85,13 @@ impl<'l> Selector<'_, 'l> {
                 if !is_allowed {
                     continue;
                 }
-                let count = self.graph.node_count();
+                let arrivals = self.graph.arrivals();
                 if self.graph.run(rule, class, base) && self.graph.burn_fuel() {
                     let has_won = match &rule.outcome {
                         Outcome::Code(code) => self.offer_code(rule, code, base, &mut best),
                         &Outcome::Value(slot) => {
-                            self.offer_value(rule, base, self.graph.slots[base + usize::from(slot)], count, &mut best)
+                            let other = self.graph.slots[base + usize::from(slot)];
+                            self.offer_value(rule, base, other, self.graph.arrived_after(other, arrivals), &mut best)
                         }
                     };
                     // What has an effect is replaced in place, by the first rule that can.
@@ -189,8 +197,8 @@ impl<'l> Selector<'_, 'l> {
         insts.all(|inst| self.graph.modifiers(rule, &inst.fields, slots).is_some() && inst.args.iter().all(is_defined))
     }
 
-    /// The rule gave another generic value, which was new if it is numbered `count` or more.
-    fn offer_value(&mut self, rule: &'l Rule, base: usize, other: Id, count: usize, best: &mut Choices) -> bool {
+    /// The rule gave another generic value.
+    fn offer_value(&mut self, rule: &'l Rule, base: usize, other: Id, is_new: bool, best: &mut Choices) -> bool {
         let (class, savings) = (self.graph.slots[base], self.savings(rule, base));
         if other == class || !self.choose(other) {
             return false;
@@ -204,7 +212,7 @@ impl<'l> Selector<'_, 'l> {
         };
         if is_same_type && !node.is_pinned() && theirs.position == NO_POSITION {
             self.graph.offer(class, other);
-            if rule.is_equality && usize::from(other) >= count && self.at(class).position == NO_POSITION {
+            if rule.is_equality && is_new && self.at(class).position == NO_POSITION {
                 self.graph.merge(class, other);
             }
         }
@@ -260,7 +268,7 @@ impl<'l> Selector<'_, 'l> {
     }
 
     pub(super) fn choose_phi(&mut self, class: Id, func: &Function, phi: Value) {
-        self.choices.resize(self.graph.node_count(), Choices::NONE);
+        self.make_room_for_choices();
         let operands = func[phi].args.iter().filter(|&&arg| !func[arg].op.is_floating() && arg != phi);
         let form_of = |&arg: &Value| self.classes[arg].and_then(|class| self.at(class).cheapest(self.register_forms));
         let incoming: SmallVec<[Option<Form>; 4]> = operands.map(form_of).collect();

@@ -93,6 +93,8 @@ struct Selector<'a, 'l> {
     bindings: Vec<Id>,
     kept: Vec<Signature>,
     classes: SecondaryMap<Value, Option<Id>>,
+    /// The node that `simplify` made each value from, if it did.
+    earlier: SecondaryMap<Value, Option<Id>>,
     block: Block,
     depth: u32,
 }
@@ -105,14 +107,18 @@ impl Session<'_> {
             let kinds = machine.forms().iter().zip(0..).filter(|(form, _)| test(form.kind));
             kinds.fold(Forms(0), |forms, (_, index)| forms.with(Form(index)))
         };
+        let mut leftover = self.record.leftover.take();
+        let earlier = leftover.as_mut().map(|leftover| std::mem::take(&mut leftover.nodes)).unwrap_or_default();
+        let graph = Graph::new(self, Phase::Select, func, leftover);
         let mut selector = Selector {
-            graph: Graph::new(self, Phase::Select, func),
+            choices: Vec::with_capacity(func.values.len().max(graph.node_count() * 9 / 8)),
+            graph,
+            earlier,
             machine,
             forms: machine.forms(),
             data_forms: forms_where(|kind| kind == FormKind::Data),
             register_forms: forms_where(|kind| kind != FormKind::Modifier),
             conversions,
-            choices: Vec::with_capacity(func.values.len()),
             ways: Vec::with_capacity(2 * func.values.len()),
             bindings: Vec::with_capacity(4 * func.values.len()),
             kept: Vec::new(),
@@ -155,7 +161,7 @@ impl<'l> Selector<'_, 'l> {
     #[inline]
     fn class(&mut self, func: &Function, value: Value) -> Id {
         self.classes[value].unwrap_or_else(|| {
-            let class = self.graph.insert(Node::of(&func[value], Operands::default()));
+            let class = self.graph.insert_again(Node::of(&func[value], Operands::default()), self.earlier[value]);
             self.choose(class);
             *self.classes[value].insert(class)
         })
@@ -171,7 +177,8 @@ impl<'l> Selector<'_, 'l> {
                 let operands = if inst.op == Op::PHI { &[][..] } else { &inst.args };
                 let node = Node::of(inst, Operands::map(operands, |arg| self.class(func, arg)));
                 let is_pinned = self.graph.must_pin(&node);
-                let class = self.graph.insert(if is_pinned { node.pinned_to(value) } else { node });
+                let node = if is_pinned { node.pinned_to(value) } else { node };
+                let class = self.graph.insert_again(node, self.earlier[value]);
                 let facts = self.graph.facts_mut(class);
                 (facts.uses, facts.is_uniform) = (facts.uses + uses[value], is_uniform(value));
                 self.classes[value] = Some(class);
