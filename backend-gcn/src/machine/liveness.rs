@@ -27,6 +27,7 @@ pub struct Liveness {
 }
 
 const NO_VALUE: u32 = u32::MAX;
+const NO_ENTRY: u32 = u32::MAX;
 
 impl Liveness {
     pub fn new(program: &Program) -> Self {
@@ -37,6 +38,7 @@ impl Liveness {
             values: vec![NO_VALUE; unit_count],
             next_value: unit_count as u32,
             exposed: Vec::new(),
+            last_exposed: vec![NO_ENTRY; unit_count],
             in_flight: vec![(Regs::new(0, 0), 0); unit_count],
         };
         let (mut block_starts, mut calls, mut point) = (Vec::with_capacity(program.blocks.len() + 1), Vec::new(), 0);
@@ -61,17 +63,13 @@ impl Liveness {
         self.block_starts.last().map_or(0, |&count| count as usize)
     }
 
-    /// How many units of the file are live at each point.
-    pub fn pressure(&self, program: &Program, file: File, counts: impl Fn(Unit) -> bool) -> Vec<i32> {
+    /// How many of the units are live at each point.
+    pub fn pressure(&self, units: impl Iterator<Item = Unit>) -> Vec<i32> {
         let mut pressure = vec![0; self.point_count() + 1];
-        for (unit, segments) in (0..).zip(&self.segments) {
-            if !segments.is_empty() && program.file(unit) == file && counts(unit) {
-                for segment in segments {
-                    pressure[segment.start as usize] += 1;
-                    pressure[segment.end as usize] -= 1;
-                }
-            }
-        }
+        units.flat_map(|unit| &self.segments[unit as usize]).for_each(|segment| {
+            pressure[segment.start as usize] += 1;
+            pressure[segment.end as usize] -= 1;
+        });
         let mut sum = 0;
         for change in &mut pressure {
             sum += *change;
@@ -87,8 +85,9 @@ struct Scan<'a> {
     /// The value that each unit was last given.
     values: Vec<u32>,
     next_value: u32,
-    /// Each unit that a block reads before writing it, with that block.
-    exposed: Vec<(Unit, u32)>,
+    /// For each unit, a linked list of the blocks that read it before writing it: a block, and the entry before.
+    exposed: Vec<(u32, u32)>,
+    last_exposed: Vec<u32>,
     /// For a unit that a wide load has written and nothing has read since: all that it wrote, and where.
     in_flight: Vec<(Regs, u32)>,
 }
@@ -109,7 +108,9 @@ impl Scan<'_> {
                         let value = self.incoming_value(unit);
                         self.segments[unit as usize].push(Segment { start: block_start, end, value });
                         if regs.is_virtual() {
-                            self.exposed.push((unit, block));
+                            let before =
+                                std::mem::replace(&mut self.last_exposed[unit as usize], self.exposed.len() as u32);
+                            self.exposed.push((block, before));
                         }
                     }
                 }
@@ -159,11 +160,9 @@ impl Scan<'_> {
 
     /// Walks back from each exposed use to the definitions that reach it.
     fn propagate(&mut self, block_starts: &[u32]) {
-        let mut exposed = std::mem::take(&mut self.exposed);
-        if exposed.is_empty() {
+        if self.exposed.is_empty() {
             return;
         }
-        exposed.sort_unstable_by_key(|&(unit, block)| u64::from(unit) << 32 | u64::from(block));
         let regions = File::BOTH.map(|file| Regions::new(self.program.predecessors(file)));
         let mut block_of = vec![0u32; block_starts[self.program.blocks.len()] as usize];
         for (block, bounds) in (0..).zip(block_starts.windows(2)) {
@@ -172,8 +171,7 @@ impl Scan<'_> {
         // The unit that was last found live at the end of each block.
         let mut live_out = vec![Unit::MAX; self.program.blocks.len()];
         let (mut pending, mut crossed) = (Vec::new(), Vec::new());
-        for uses in exposed.chunk_by(|a, b| a.0 == b.0) {
-            let unit = uses[0].0;
+        for (unit, &last) in (0..).zip(&self.last_exposed).filter(|(_, last)| **last != NO_ENTRY) {
             let (value, regions) = (self.incoming_value(unit), &regions[self.program.file(unit) as usize]);
             let segments = &mut self.segments[unit as usize];
             let last_before = |segments: &Segments, block: u32| {
@@ -184,8 +182,10 @@ impl Scan<'_> {
                 end: block_starts[end as usize],
                 value,
             };
-            pending.extend(uses.iter().map(|&(_, block)| block));
-            while let Some(end) = pending.pop() {
+            let entry = |index: u32| self.exposed.get(index as usize);
+            let mut readers =
+                std::iter::successors(entry(last), |&&(_, before)| entry(before)).map(|&(block, _)| block);
+            while let Some(end) = pending.pop().or_else(|| readers.next()) {
                 let unmentioned =
                     last_before(segments, end).map_or(0, |last| block_of[segments[last].start as usize] + 1);
                 let block = regions.furthest(end, unmentioned);

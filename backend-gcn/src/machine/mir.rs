@@ -363,6 +363,17 @@ impl Program {
         self.registers.iter()
     }
 
+    pub fn virtual_units(&self, file: File) -> impl Iterator<Item = Unit> {
+        self.virtual_registers()
+            .filter(move |register| register.file == file)
+            .flat_map(|register| register.regs.units())
+    }
+
+    /// The special registers, such as exec, are among the scalar ones.
+    pub fn units(&self, file: File) -> impl Iterator<Item = Unit> {
+        (file.first_unit()..File::Vector.first_unit().max(file.physical_units().end)).chain(self.virtual_units(file))
+    }
+
     #[inline]
     pub fn file(&self, unit: Unit) -> File {
         match unit {

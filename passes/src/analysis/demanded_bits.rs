@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use ranchero_ir::{Flags, Function, Inst, Op, Value, low_bits};
 
 /// After this many sweeps, loop phis are taken to need every bit.
-const MOST_SWEEPS: u32 = 6;
+const MOST_SWEEPS: u8 = 6;
 
 /// For a function in Legal form.
 pub struct DemandedBits(SecondaryMap<Value, u64>);
@@ -12,21 +12,33 @@ pub struct DemandedBits(SecondaryMap<Value, u64>);
 impl DemandedBits {
     pub fn new(func: &Function) -> Self {
         let mut demands = func.value_table(0u64);
+        // What any other instruction demands does not depend on its own users.
+        let mut integers = Vec::with_capacity(func.values.len());
+        for value in func.insts().rev() {
+            let inst = &func[value];
+            if inst.ty.is_int() && !inst.ty.is_vector() {
+                integers.push(value);
+                continue;
+            }
+            for (index, &arg) in inst.args.iter().enumerate() {
+                let is_stored = inst.op == Op::STORE && index == 1;
+                demands[arg] |= if is_stored { low_bits(8 * func.access(value).bytes) } else { u64::MAX };
+            }
+        }
+        let mut last_sweeps = func.value_table(0u8);
         for sweep in 1.. {
             let mut is_stale = false;
-            let mut is_swept = func.block_table(false);
-            for &block in func.layout.iter().rev() {
-                is_swept[block] = true;
-                for &value in func[block].insts.iter().rev() {
-                    let inst = &func[value];
-                    if inst.op == Op::PHI && sweep >= MOST_SWEEPS {
-                        demands[value] = u64::MAX;
-                    }
-                    for (index, &arg) in inst.args.iter().enumerate() {
-                        let wanted = demands[arg] | operand_demand(func, inst, index, demands[value] & inst.ty.mask());
-                        let has_grown = std::mem::replace(&mut demands[arg], wanted) != wanted;
-                        is_stale |= has_grown && inst.op == Op::PHI && is_swept[func[block].predecessors[index]];
-                    }
+            for &value in &integers {
+                let inst = &func[value];
+                last_sweeps[value] = sweep;
+                if inst.op == Op::PHI && sweep >= MOST_SWEEPS {
+                    demands[value] = u64::MAX;
+                }
+                let demand = demands[value] & inst.ty.mask();
+                for (index, &arg) in inst.args.iter().enumerate() {
+                    let wanted = demands[arg] | operand_demand(func, inst, index, demand);
+                    let has_grown = std::mem::replace(&mut demands[arg], wanted) != wanted;
+                    is_stale |= inst.op == Op::PHI && has_grown && last_sweeps[arg] == sweep;
                 }
             }
             if !is_stale {
@@ -64,8 +76,6 @@ fn operand_demand(func: &Function, inst: &Inst, index: usize, demand: u64) -> u6
     let up_to_highest = low_bits(64 - demand.leading_zeros());
     let amount = || constant(1).filter(|&amount| amount < inst.ty.bits().into());
     match (inst.op, index) {
-        (Op::STORE, 1) => low_bits(8 * func.accesses[inst.access_id()].bytes),
-        _ if !inst.ty.is_int() || inst.ty.is_vector() => u64::MAX,
         (Op::ADD | Op::SUB | Op::MUL, _) => up_to_highest,
         (Op::AND, _) => demand & constant(1 - index).unwrap_or(u64::MAX),
         (Op::OR | Op::XOR | Op::PHI | Op::FREEZE | Op::TRUNC | Op::ZEXT | Op::ANYEXT, _) | (Op::SELECT, 1..) => demand,

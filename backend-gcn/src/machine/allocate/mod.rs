@@ -73,12 +73,12 @@ fn fit(
     assignment: &mut Assignment,
     failures: &mut u32,
 ) -> Option<u32> {
-    let counts = |unit: Unit| Regs::new(unit, 1).is_virtual() || supply.usable.contains(unit - file.first_unit());
-    let mut pressure = liveness.pressure(program, file, counts);
+    let usable = || supply.usable.iter().map(|register| file.first_unit() + register);
+    let mut pressure = liveness.pressure(usable().chain(program.virtual_units(file)));
     let (limit, peak) = (supply.usable.count() as i32, pressure.iter().copied().max().unwrap_or(0));
     let clobbered = (supply.usable & !supply.kept_by_calls).count() as i32;
     if !liveness.calls.is_empty() {
-        let results = liveness.pressure(program, file, |unit| !Regs::new(unit, 1).is_virtual() && counts(unit));
+        let results = liveness.pressure(usable());
         liveness.calls.iter().for_each(|&call| pressure[call as usize] += clobbered - results[call as usize]);
     }
     // No order can do better than the peak, or go below a register that the convention names.
@@ -108,7 +108,7 @@ fn fit(
     let target = limit - (1 << (*failures).min(4)).max(in_flight).min(limit / 3);
     pressure.iter_mut().for_each(|live| *live = target - *live);
     if file == File::Scalar {
-        let vgprs = liveness.pressure(program, File::Vector, |_| true).into_iter().max().unwrap_or(0);
+        let vgprs = liveness.pressure(program.units(File::Vector)).into_iter().max().unwrap_or(0);
         program.frame.limit_spill_lanes(vgprs as u32);
     }
     let mut spiller = Spiller::new(program, liveness, file, pressure);

@@ -44,7 +44,7 @@ pub fn run(
     budget: Budget,
     spare: u32,
 ) -> Scheduled {
-    let pressure = File::BOTH.map(|file| liveness.pressure(program, file, |_| true));
+    let pressure = File::BOTH.map(|file| liveness.pressure(program.units(file)));
     let mut nodes = Nodes::new(liveness, &pressure);
     let (peak, mut orders) = lower_peak(program, liveness, &pressure[File::Vector as usize], func, &mut nodes);
     let mut has_changed = orders.iter().any(|order| !order.is_empty());

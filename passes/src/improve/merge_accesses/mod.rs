@@ -6,7 +6,7 @@ mod groups;
 mod runs;
 
 use crate::analysis::divergence::Sources;
-use crate::bit_fields::{build_dwords, read_field, scalar_to_dwords, shift};
+use crate::bit_fields::{read_field, reinterpret, scalar_to_dwords, shift};
 use crate::edit::{Replacements, Values, apply_replacements};
 use crate::target::Target;
 use groups::{Group, Grouper, Member};
@@ -93,10 +93,14 @@ impl Merger<'_> {
     fn emit(&mut self, b: &mut Builder, op: Op, base: Option<Value>, runs: &[Run], anchor: i64) {
         let mut args = Values::from_slice(&[address(b, base, anchor, &runs[0].members[0])]);
         let mut access = runs[0].access;
+        let dword = dword_type(b.func, runs);
+        let tuple = |count: u32| if count == 1 { dword } else { dword.vector(count) };
         if op == Op::STORE {
             for run in runs {
-                let dwords = stored_dwords(b, run);
-                args.push(build_dwords(b, &dwords));
+                args.push(match &stored_dwords(b, run, dword)[..] {
+                    &[only] => only,
+                    dwords => b.op(Op::BUILD, tuple(dwords.len() as u32), dwords),
+                });
             }
         }
         if let [first, second] = runs {
@@ -107,9 +111,9 @@ impl Merger<'_> {
             b.memory(if runs.len() == 1 { op } else { Op::STORE_PAIR }, Type::VOID, &args, access);
             return;
         }
-        let ty = Type::dwords(runs.len() as u32 * access.bytes / 4);
+        let ty = tuple(runs.len() as u32 * access.bytes / 4);
         let loaded = b.memory(if runs.len() == 1 { op } else { Op::LOAD_PAIR }, ty, &args, access);
-        let dwords = dwords_of(b, loaded);
+        let dwords = dwords_of(b, loaded, dword);
         for (run, dwords) in runs.iter().zip(dwords.chunks(access.bytes as usize / 4)) {
             run.members.iter().for_each(|member| self.replace_load(b, member, dwords, member.offset - run.offset));
         }
@@ -132,7 +136,7 @@ impl Merger<'_> {
                 let address = address(b, group.base, cluster.origin + 4 * load.start as i64, &members[0]);
                 let access = Access { bytes: 4 * load.len() as u32, align: 4, ..access };
                 let loaded = b.memory(Op::LOAD, Type::dwords(load.len() as u32), &[address], access);
-                dwords[load.clone()].copy_from_slice(&dwords_of(b, loaded));
+                dwords[load.clone()].copy_from_slice(&dwords_of(b, loaded, Type::I32));
             }
             for member in members {
                 self.replace_load(b, member, &dwords, member.offset - cluster.origin);
@@ -145,12 +149,15 @@ impl Merger<'_> {
 
     fn replace_load(&mut self, b: &mut Builder, member: &Member, dwords: &[Value], offset: i64) {
         let (ty, bits, offset) = (b.func[member.value].ty, 8 * member.access.bytes, 8 * offset as u32);
+        let read = |b: &mut Builder, offset: u32, ty: Type| match dwords[offset as usize / 32] {
+            float if b.func[float].ty == Type::F32 => float,
+            _ => read_field(b, dwords, offset, ty),
+        };
         let value = if ty.is_vector() {
-            let lanes: Values =
-                (0..ty.lanes()).map(|lane| read_field(b, dwords, offset + 32 * lane, ty.element())).collect();
+            let lanes: Values = (0..ty.lanes()).map(|lane| read(b, offset + 32 * lane, ty.element())).collect();
             b.op(Op::BUILD, ty, &lanes)
         } else if bits >= 32 {
-            read_field(b, dwords, offset, ty)
+            read(b, offset, ty)
         } else if member.access.flags.contains(AccessFlags::SIGN_EXTEND) {
             let field = [dwords[offset as usize / 32], b.i32(offset % 32), b.i32(bits)];
             b.op(Op::SBFE, ty, &field)
@@ -176,12 +183,24 @@ fn address(b: &mut Builder, base: Option<Value>, offset: i64, like: &Member) -> 
     }
 }
 
-fn stored_dwords(b: &mut Builder, run: &Run) -> Values {
+/// Floats stay floats, which spares the later passes a cast of each.
+fn dword_type(func: &Function, runs: &[Run]) -> Type {
+    let holds_floats = |run: &Run| {
+        run.members.iter().all(|member| {
+            let inst = &func[member.value];
+            let ty = if inst.op == Op::STORE { func[inst.args[1]].ty } else { inst.ty };
+            ty.element() == Type::F32 && (member.offset - run.offset) % 4 == 0
+        })
+    };
+    if runs.iter().all(holds_floats) { Type::F32 } else { Type::I32 }
+}
+
+fn stored_dwords(b: &mut Builder, run: &Run, dword: Type) -> Values {
     let mut dwords = Values::new();
     for member in run.members {
         let (data, bits) = (b.func[member.value].args[1], 8 * member.access.bytes);
         if bits >= 32 {
-            dwords.extend(dwords_of(b, data));
+            dwords.extend(dwords_of(b, data, dword));
             continue;
         }
         let skipped = 8 * (member.offset - run.offset) as u32 % 32;
@@ -196,16 +215,21 @@ fn stored_dwords(b: &mut Builder, run: &Run) -> Values {
     dwords
 }
 
-fn dwords_of(b: &mut Builder, value: Value) -> Values {
+fn dwords_of(b: &mut Builder, value: Value, dword: Type) -> Values {
     let ty = b.func[value].ty;
-    if !ty.is_vector() {
+    if ty == dword {
+        return Values::from_slice(&[value]);
+    } else if !ty.is_vector() {
         return scalar_to_dwords(b, value, Op::ANYEXT);
     }
-    let dword = |lane| {
-        let lane = b.extract(value, lane);
-        b.bitcast(lane, Type::I32)
+    let lane = |index| {
+        let lane = match &b.func[value] {
+            built if built.op == Op::BUILD => built.args[index as usize],
+            _ => b.extract(value, index),
+        };
+        reinterpret(b, lane, dword)
     };
-    (0..ty.lanes()).map(dword).collect()
+    (0..ty.lanes()).map(lane).collect()
 }
 
 /// What holds of both, with the size and alignment of the first.
