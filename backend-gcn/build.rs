@@ -11,10 +11,8 @@ mod select {
 }
 
 use ranchero_gcn_isa::{Features, Processor};
-use ranchero_rules::{Library, write_images};
+use ranchero_rules::write_images;
 use select::opcode_table::OpcodeTable;
-use std::collections::BTreeMap;
-use std::sync::Arc;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=build.rs");
@@ -22,9 +20,5 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         [processor, Processor { features: processor.features ^ Features::FLAT_FOR_GLOBAL, ..processor }]
     };
     let tables = Processor::all().flat_map(with_and_without_flat).map(|processor| OpcodeTable::new(&processor));
-    let kinds: BTreeMap<u64, OpcodeTable> = tables.map(|table| (table.kind(), table)).collect();
-    let load = |(kind, table)| Ok((kind, Library::new(Arc::new(table), select::rule_files::built_in(), &[])?));
-    let images = kinds.into_iter().map(load).collect::<Result<Vec<_>, _>>().and_then(write_images);
-    let images = images.map_err(ranchero_ir::Error::from)?;
-    Ok(std::fs::write(std::path::Path::new(&std::env::var("OUT_DIR")?).join("rule_images.rs"), images)?)
+    write_images(tables, OpcodeTable::kind, &select::rule_files::built_in())
 }

@@ -2,11 +2,12 @@
 //! run decodes only the rules that its instructions could match, so start-up does not grow with the library.
 
 use crate::rule::{Rule, TypeFilter};
-use crate::{BucketId, Library, RuleError};
-use ranchero_ir::Type;
+use crate::{BucketId, Library, Machine, RuleError, RuleFile};
+use ranchero_ir::{Error, Type};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 const WELL_FORMED: &str = "the build wrote the image";
 
@@ -124,10 +125,19 @@ fn image_of(library: &Library) -> Result<Vec<u8>, RuleError> {
     }))
 }
 
-/// For a build script: gives Rust source for a `&[(u64, &[u8])]` of each key with its library's image.
-pub fn write_images(libraries: impl IntoIterator<Item = (u64, Library)>) -> Result<String, RuleError> {
-    let row = |(key, library)| Ok(format!("({key}, b\"{}\"),\n", image_of(&library)?.escape_ascii()));
-    Ok(format!("&[\n{}]", libraries.into_iter().map(row).collect::<Result<String, RuleError>>()?))
+/// For a build script: writes `rule_images.rs`, which is a `&[(u64, &[u8])]` of each kind of machine with its image.
+pub fn write_images<M: Machine + 'static>(
+    machines: impl Iterator<Item = M>,
+    kind: fn(&M) -> u64,
+    files: &[RuleFile],
+) -> Result<(), Box<dyn std::error::Error>> {
+    let kinds: BTreeMap<u64, M> = machines.map(|machine| (kind(&machine), machine)).collect();
+    let row = |(kind, machine)| {
+        let image = image_of(&Library::new(Arc::new(machine), files.to_vec(), &[])?)?;
+        Ok(format!("({kind}, b\"{}\"),\n", image.escape_ascii()))
+    };
+    let rows = kinds.into_iter().map(row).collect::<Result<String, RuleError>>().map_err(Error::from)?;
+    Ok(std::fs::write(Path::new(&std::env::var("OUT_DIR")?).join("rule_images.rs"), format!("&[\n{rows}]"))?)
 }
 
 pub mod flag_bits {

@@ -32,6 +32,16 @@ pub mod select {
     pub const UNUSED_PAD: u32 = 0;
     pub const UNUSED_SEXT: u32 = 1;
     pub const UNUSED_PRESERVE: u32 = 2;
+
+    /// The first bit and the width that a selector picks.
+    pub fn bits(selector: u32) -> (u32, u32) {
+        match selector {
+            WORD_0 => (0, 16),
+            WORD_1 => (16, 16),
+            DWORD.. => (0, 32),
+            byte => (8 * byte, 8),
+        }
+    }
 }
 
 const fn field(shift: u8, width: u8) -> Field {
@@ -113,7 +123,8 @@ impl Field {
 
     /// One bit of a field that has one for each source.
     pub const fn bit(self, index: usize) -> Field {
-        Field { shift: self.shift + index as u8, width: 1, default: self.default >> index & 1, kind: self.kind }
+        let default = self.default.unbounded_shr(index as u32) & 1;
+        Field { shift: self.shift + index as u8, width: 1, default, kind: self.kind }
     }
 
     /// Its place in [`Modifiers`].

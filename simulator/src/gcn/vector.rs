@@ -12,15 +12,6 @@ use ranchero_gcn_isa::{
 use ranchero_ir::meaning::{execute, from_f64, to_f64};
 use ranchero_ir::{FloatMode, Op, Type, low_bits, sign_extend};
 
-/// The first bit and the width that an SDWA selector picks.
-fn selected_bits(selector: u32) -> (u32, u32) {
-    match selector {
-        select::WORD_0 | select::WORD_1 => (16 * (selector - select::WORD_0), 16),
-        0..4 => (8 * selector, 8),
-        _ => (0, 32),
-    }
-}
-
 #[inline]
 fn update(lanes: &mut [u64], change: impl Fn(u64) -> u64) {
     lanes.iter_mut().for_each(|bits| *bits = change(*bits));
@@ -155,7 +146,7 @@ fn modify_source(inst: &Inst, index: usize, slot: Slot, is_high: bool, lanes: &m
             });
         }
     } else if inst.modifiers.is_sdwa(opcode) && index < 2 {
-        let (shift, width) = selected_bits(inst.get(Field::SRC_SEL[index]));
+        let (shift, width) = select::bits(inst.get(Field::SRC_SEL[index]));
         let extend =
             |bits: u64| if has(Field::SEXT) { sign_extend(bits, width) as u64 } else { bits & low_bits(width) };
         update(lanes, |bits| extend(bits >> shift) & ty.mask());
@@ -197,7 +188,7 @@ fn result_place(inst: &Inst, slot: Slot, generation: Generation) -> Option<(u32,
     use Properties as P;
     let opcode = inst.opcode;
     if inst.modifiers.is_sdwa(opcode) {
-        let (shift, width) = selected_bits(inst.get(Field::DST_SEL));
+        let (shift, width) = select::bits(inst.get(Field::DST_SEL));
         return Some((shift, width, inst.get(Field::DST_UNUSED)));
     }
     let keeps_half =

@@ -107,3 +107,9 @@ fn many_labels_take_linear_time() {
     let text: String = (0..100_000).map(|number| format!("l{number}:\n")).collect();
     assert_eq!(assemble(&text, &Processor::generic(true)).unwrap().labels.len(), 100_000);
 }
+
+#[test]
+fn any_bit_of_a_wide_field_can_be_named() {
+    let field = |name| ranchero_gcn_isa::Field::named(name, Opcode::BUFFER_LOAD_DWORD).unwrap();
+    assert_eq!(field("offset9").mask(), field("offset0").mask() << 9);
+}

@@ -60,7 +60,7 @@ pub fn meaning(terms: &mut Terms, is_gfx9: bool, instruction: &Instruction) -> R
 fn write_part(terms: &mut Terms, opcode: Opcode, modifiers: Modifiers, result: &Bits, args: &[Bits]) -> Bits {
     let is_sdwa = modifiers.is_sdwa(opcode);
     let (at, width) = match () {
-        _ if is_sdwa => selected_bits(modifiers.get(Field::DST_SEL)),
+        _ if is_sdwa => select::bits(modifiers.get(Field::DST_SEL)),
         _ => (if opcode.has(Properties::LOW_HALF) { 0 } else { 16 }, 16),
     };
     let (part, unused) = (terms.slice(result, 0, width), modifiers.get(Field::DST_UNUSED));
@@ -78,16 +78,6 @@ fn write_part(terms: &mut Terms, opcode: Opcode, modifiers: Modifiers, result: &
     let mut lanes: Vec<Lane> = (at > 0).then(|| terms.slice(&old, 0, at)).into_iter().chain([part]).collect();
     lanes.extend((at + width < 32).then(|| terms.slice(&old, at + width, 32 - at - width)));
     Bits { ty: Type::I32, lanes }
-}
-
-/// Where an SDWA selector's bits begin, and how many they are.
-fn selected_bits(selector: u32) -> (u32, u32) {
-    match selector {
-        select::WORD_0 => (0, 16),
-        select::WORD_1 => (16, 16),
-        select::DWORD.. => (0, 32),
-        byte => (8 * byte, 8),
-    }
 }
 
 /// A pseudo-instruction that stands for a source with modifiers gives what its reader would see.
@@ -122,7 +112,7 @@ impl Source<'_> {
     fn plain(self, terms: &mut Terms, is_sdwa: bool, has_op_sel: bool) -> Term {
         let width = self.ty.bits();
         let (at, selected) = match () {
-            _ if is_sdwa && self.index < 2 => selected_bits(self.modifiers.get(Field::SRC_SEL[self.index])),
+            _ if is_sdwa && self.index < 2 => select::bits(self.modifiers.get(Field::SRC_SEL[self.index])),
             _ if has_op_sel && width == 16 && self.has(Field::OP_SEL) => (16, 16),
             _ => (0, width),
         };
