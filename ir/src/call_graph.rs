@@ -67,6 +67,10 @@ impl CallGraph {
         self.nodes[function].is_defined
     }
 
+    pub fn is_called(&self, function: usize) -> bool {
+        !self.nodes[function].callers.is_empty()
+    }
+
     pub fn callees(&self, function: usize) -> &[usize] {
         &self.nodes[function].callees
     }

@@ -143,6 +143,7 @@ pub struct Attributes {
     pub is_noinline: bool,
     pub is_always_inline: bool,
     pub is_norecurse: bool,
+    pub is_optnone: bool,
     /// `amdgpu-flat-work-group-size`: the least and the most work-items in a group.
     pub work_group_size: Option<(u32, u32)>,
     pub required_work_group_size: Option<[u32; 3]>,

@@ -84,23 +84,22 @@ fn it_explains_and_reports_what_changed() {
     }
     log += &format!("\n-- a rule\n{}", build(folder.path(), "build in --mcpu=gfx900 --explain --rules=rare.rules"));
     expect![[r#"
-        5 compiled, 5 reused
+        4 compiled, 4 reused
         -- a comment
-        0 compiled, 10 reused
+        0 compiled, 8 reused
         -- an inlined function's constant
-        gfx900/a: `inlined`: changed: its text, or a type, global, attribute or metadata node that it uses
         gfx900/a: `inlines`: changed: a function that is inlined into it
-        2 compiled, 8 reused
+        1 compiled, 7 reused
         -- a callee's inputs
         gfx900/a: `callee`: changed: its text, or a type, global, attribute or metadata node that it uses; its LDS layout, or what it shares with its callers and callees
         gfx900/a: `calls`: changed: its LDS layout, or what it shares with its callers and callees
-        2 compiled, 8 reused
+        2 compiled, 6 reused
         -- the size of a callee's LDS
         gfx900/a: `calls`: changed: its LDS layout, or what it shares with its callers and callees
-        1 compiled, 9 reused
+        1 compiled, 7 reused
         -- a rule
         gfx900/a: `reverses`: changed: a rule that it consulted
-        1 compiled, 9 reused"#]].assert_eq(&log);
+        1 compiled, 7 reused"#]].assert_eq(&log);
 
     library.edit(9);
     fs::write(folder.path().join("in/a.ll"), library.text()).unwrap();
@@ -121,7 +120,7 @@ fn an_edit_that_keeps_the_size_and_the_time_is_seen() {
         let modified = fs::metadata(&path).unwrap().modified().unwrap();
         fs::write(&path, Library { constant, ..Library::default() }.text()).unwrap();
         fs::File::options().write(true).open(&path).unwrap().set_modified(modified).unwrap();
-        assert_eq!(build(folder.path(), BUILD), "2 compiled, 8 reused");
+        assert_eq!(build(folder.path(), BUILD), "2 compiled, 6 reused");
     }
 }
 
@@ -133,7 +132,7 @@ fn an_unchanged_output_is_left_alone_and_a_damaged_one_restored() {
     let modified = || fs::metadata(&output).unwrap().modified().unwrap();
     let before = modified();
     fs::write(folder.path().join("in/a.ll"), Library { comments: 1, ..Library::default() }.text()).unwrap();
-    assert_eq!((build(folder.path(), BUILD).as_str(), modified()), ("0 compiled, 10 reused", before));
+    assert_eq!((build(folder.path(), BUILD).as_str(), modified()), ("0 compiled, 8 reused", before));
     fs::write(&output, "damaged").unwrap();
     build(folder.path(), BUILD);
     assert_equals_clean_build(folder.path(), BUILD);
@@ -176,7 +175,7 @@ fn a_cache_can_be_moved_bounded_cleared_or_lost() {
     let (first, second) = (library_folder(), library_folder());
     build(first.path(), BUILD);
     fs::rename(first.path().join("cache"), second.path().join("cache")).unwrap();
-    assert_eq!(build(second.path(), BUILD), "0 compiled, 10 reused");
+    assert_eq!(build(second.path(), BUILD), "0 compiled, 8 reused");
 
     fs::write(second.path().join("cache/notes.txt"), "not the cache's").unwrap();
     assert_eq!(ranchero(second.path(), "cache clear --cache-dir=cache").1, "cache: 0 entries in 0 packs, 0 bytes\n");
@@ -230,7 +229,7 @@ fn one_broken_file_does_not_stop_the_others() {
           |
         2 | declare void @g()
           | ^^^^^^^
-        0 compiled, 10 reused, 3 errors"#]]
+        0 compiled, 8 reused, 3 errors"#]]
     .assert_eq(&without_time(&stderr));
     let exists = |name| folder.path().join("out/gfx900").join(name).exists();
     assert_eq!((code, exists("a.hsaco"), exists("b.hsaco")), (1, true, false));
@@ -304,10 +303,10 @@ fn watching_recovers_from_a_broken_save_and_follows_rules() {
     let saves =
         |name: &str, text: &str, expected: &str| fs::write(folder.path().join(name), text).is_ok() && sees(expected);
     let edited = Library { constant: 7, ..Library::default() }.text();
-    let has_followed = sees("10 compiled")
+    let has_followed = sees("8 compiled")
         && saves("in/a.ll", &edited[..edited.len() / 2], "error")
-        && saves("in/a.ll", &edited, "2 compiled, 8 reused")
-        && saves("rare.rules", &rare_rule().text, "2 compiled, 8 reused");
+        && saves("in/a.ll", &edited, "2 compiled, 6 reused")
+        && saves("rare.rules", &rare_rule().text, "2 compiled, 6 reused");
     child.kill().and_then(|()| child.wait()).unwrap();
     assert!(has_followed);
     assert_equals_clean_build(folder.path(), &arguments);

@@ -1,7 +1,7 @@
 //! The calling convention, the stack, and inline assembly.
 
 use crate::control_flow::check_lanes;
-use crate::harness::{GCN, check_error, compile, options};
+use crate::harness::{GCN, assembly, check_error, compile, options};
 use expect_test::expect;
 
 #[test]
@@ -186,4 +186,63 @@ fn a_byval_argument_may_lie_at_any_address() {
         %start = getelementptr i8, ptr addrspace(5) %slot, i32 %skew
         %result = call i32 @middle(ptr addrspace(5) byval([3 x i8]) %start)";
     check_lanes(GCN, callee, body, |id| 0x0201 + id % 4 * 0x0101);
+}
+
+/// Each level calls the one below it twice.
+fn doubling_chain(levels: u32) -> String {
+    let level = |number: u32| {
+        let below = number - 1;
+        format!(
+            "define internal i32 @f{number}(i32 %x) alwaysinline {{
+              %a = call i32 @f{below}(i32 %x)
+              %b = call i32 @f{below}(i32 %a)
+              ret i32 %b
+            }}\n"
+        )
+    };
+    let first = "define internal i32 @f0(i32 %x) alwaysinline { %y = add i32 %x, 1 ret i32 %y }\n";
+    std::iter::once(first.to_owned()).chain((1..=levels).map(level)).collect()
+}
+
+#[test]
+fn an_internal_function_that_is_always_inlined_has_no_code_of_its_own() {
+    let body = "%result = call i32 @f4(i32 %id)";
+    check_lanes(GCN, &doubling_chain(4), body, |id| id + 16);
+    let kept = "@pointer = addrspace(1) global ptr @f1
+        define internal i32 @again(i32 %x) alwaysinline { %y = call i32 @again(i32 %x) ret i32 %y }
+        define i32 @user(i32 %x) { %y = call i32 @f2(i32 %x) %z = call i32 @again(i32 %y) ret i32 %z }";
+    let text = assembly(&(doubling_chain(3) + kept), &options("gfx900"));
+    let has_code = ["f0", "f1", "f2", "f3", "again"].map(|name| text.contains(&format!("\n{name}:")));
+    assert_eq!(has_code, [false, true, false, true, true]);
+}
+
+#[test]
+fn inlining_that_cannot_be_done_is_refused_at_the_call() {
+    let kernel = |call: &str| format!("define amdgpu_kernel void @k() {{\n%r = call i32 {call}\nret void }}\n");
+    check_error(
+        "gfx900",
+        &(kernel("@f80(i32 0)") + &doubling_chain(80)),
+        expect![[r#"
+        error: inlining `f80` makes the function too large
+         --> test.ll:2:6
+          |
+        2 | %r = call i32 @f80(i32 0)
+          |      ^^^^
+          |
+          = note: while compiling `k` for gfx900
+    "#]],
+    );
+    check_error(
+        "gfx900",
+        &(kernel("@f0(i64 0)") + &doubling_chain(0)),
+        expect![[r#"
+        error: `f0` must be inlined, but has other types than this call
+         --> test.ll:2:6
+          |
+        2 | %r = call i32 @f0(i64 0)
+          |      ^^^^
+          |
+          = note: while compiling `k` for gfx900
+    "#]],
+    );
 }

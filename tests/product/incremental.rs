@@ -24,21 +24,21 @@ fn an_edit_runs_only_the_stages_that_it_can_change() {
     options.processor = Some("gfx803".to_owned());
     step("the processor", &library, &options);
     expect![[r#"
-        the first time: Lower(callee) Compile(callee) Lower(calls) Compile(calls) Lower(inlined) Compile(inlined) Lower(inlines) Compile(inlines) Lower(reverses) Compile(reverses)
+        the first time: Lower(callee) Compile(callee) Lower(calls) Compile(calls) Lower(inlined) Lower(inlines) Compile(inlines) Lower(reverses) Compile(reverses)
         a comment:
         the order of functions:
         the numbers of attributes and metadata:
         a table's contents:
         a kernel's constant: Lower(calls) Compile(calls)
         a callee's constant: Lower(callee) Compile(callee)
-        an inlined function's constant: Lower(inlined) Compile(inlined) Compile(inlines)
+        an inlined function's constant: Lower(inlined) Compile(inlines)
         a callee's inputs: Lower(callee) Compile(callee) Compile(calls)
         a type: Lower(reverses) Compile(reverses)
         the size of a callee's LDS: Compile(calls)
         an attribute: Lower(inlines) Compile(inlines)
         a metadata node: Lower(reverses) Compile(reverses)
         a rule: Compile(reverses)
-        the processor: Compile(callee) Compile(calls) Compile(inlined) Compile(inlines) Compile(reverses)
+        the processor: Compile(callee) Compile(calls) Compile(inlines) Compile(reverses)
     "#]].assert_eq(&log);
 }
 

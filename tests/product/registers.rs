@@ -274,3 +274,30 @@ fn an_input_is_not_spilled_before_scratch_memory_is_set_up() {
         assert_eq!(run(&object, &launch(1, r#"{"buffer": "i32", "data": [1], "expect": [0]}"#)), Ok(()), "{processor}");
     }
 }
+
+#[test]
+fn an_optnone_function_spills_before_it_loses_waves_unless_it_is_told_or_cannot() {
+    let kernel = |body: &str| {
+        format!("define amdgpu_kernel void @k(ptr addrspace(1) %out) optnone noinline {{\n{body}\nret void }}")
+    };
+    let reversed: Vec<_> = (0..48).rev().map(|lane| format!("i32 {lane}")).collect();
+    let reverses = kernel(&format!(
+        "%all = load volatile <48 x i32>, ptr addrspace(1) %out, align 4
+        %reversed = shufflevector <48 x i32> %all, <48 x i32> poison, <48 x i32> <{}>
+        store volatile <48 x i32> %reversed, ptr addrspace(1) %out, align 4",
+        reversed.join(", ")
+    ));
+    let output = compile(&reverses, &options("gfx900"));
+    let (data, expected): (Vec<_>, Vec<_>) = (0..48).map(|lane| (lane, 47 - lane)).unzip();
+    let arguments = format!(r#"{{"buffer": "i32", "data": {data:?}, "expect": {expected:?}}}"#);
+    assert_eq!((output.kernels[0].vgprs, run(&output.bytes, &launch(1, &arguments))), (32, Ok(())));
+    let told = compile(&reverses, &Options { max_vgprs: Some(64), ..options("gfx900") });
+    assert_eq!(told.kernels[0].scratch_bytes, 0);
+    let reads_many = kernel(
+        r#"%a = load volatile <16 x i32>, ptr addrspace(1) %out
+        %b = load volatile <16 x i32>, ptr addrspace(1) %out
+        %c = load volatile <16 x i32>, ptr addrspace(1) %out
+        call void asm sideeffect "", "v,v,v"(<16 x i32> %a, <16 x i32> %b, <16 x i32> %c)"#,
+    );
+    assert!(compile(&reads_many, &options("gfx900")).kernels[0].vgprs >= 48);
+}

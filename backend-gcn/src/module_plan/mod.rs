@@ -94,7 +94,17 @@ pub fn plan_module(module: &Module, target: Target, optimize: bool) -> Result<Ve
         };
         PlannedFunction { index, inlined, known_callees, plan }
     };
-    Ok((0..module.functions.len()).filter(|&index| graph.is_defined(index)).map(plan).collect())
+    let gets_code = |&index: &usize| graph.is_defined(index) && !is_only_inlined(module, &graph, index);
+    Ok((0..module.functions.len()).filter(gets_code).map(plan).collect())
+}
+
+/// Whether no call of the function will be left. One that nothing calls is compiled, so that its text is checked.
+fn is_only_inlined(module: &Module, graph: &CallGraph, index: usize) -> bool {
+    let enters = |callee: usize| graph.is_defined(callee) && is_inlined(&module.functions[callee]);
+    enters(index)
+        && graph.is_called(index)
+        && known_callees::has_known_callers(module, &module.functions[index])
+        && !graph.reachable_from(index, enters).contains(&index)
 }
 
 fn sorted<T>(entries: impl Iterator<Item = (Name, T)>) -> Vec<(Name, T)> {

@@ -13,6 +13,7 @@ use ranchero_passes::kernarg_layout::KernargLayout;
 use ranchero_passes::legalize::{self, HalfPassing, Recursion};
 use ranchero_passes::prepare_divergent_flow;
 use ranchero_passes::table::{Form, Pass};
+use rustc_hash::FxHashMap;
 
 /// A row for a shared pass that takes the function and the target's limits.
 macro_rules! with_limits {
@@ -131,12 +132,12 @@ fn with_divergence(unit: &mut Unit, pass: fn(&mut Function, &Divergence)) -> Res
 }
 
 fn inline_calls(unit: &mut Unit) -> Result<()> {
-    let bodies = &unit.inlined;
-    if bodies.is_empty() {
+    if unit.inlined.is_empty() {
         return Ok(());
     }
+    let bodies: FxHashMap<_, _> = unit.inlined.iter().map(|body| (&body.name, body)).collect();
     legalize::inline_calls(&mut unit.func, Recursion::StaysACall, &mut |callee| {
-        Ok(bodies.iter().find(|body| body.name == callee.name).cloned())
+        Ok(bodies.get(&callee.name).map(|&body| body.clone()))
     })
 }
 

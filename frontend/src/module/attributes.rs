@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 pub fn function_attributes(source: &Source, written: &[Attribute], at: u32) -> Result<Attributes> {
     let text = source.text.as_str();
     let (mut attributes, mut strings) = (Attributes::default(), BTreeMap::new());
-    let (mut is_optnone, mut asks_for_size) = (false, false);
+    let mut asks_for_size = false;
     let expanded = written.iter().flat_map(|attribute| match attribute {
         Attribute::Group(number) => {
             source.syntax.attributes(source.outline.groups.get(number).copied().unwrap_or_default())
@@ -21,7 +21,7 @@ pub fn function_attributes(source: &Source, written: &[Attribute], at: u32) -> R
                 "noinline" => attributes.is_noinline = true,
                 "alwaysinline" => attributes.is_always_inline = true,
                 "norecurse" => attributes.is_norecurse = true,
-                "optnone" => is_optnone = true,
+                "optnone" => attributes.is_optnone = true,
                 "optsize" | "minsize" => asks_for_size = true,
                 _ => {}
             },
@@ -35,7 +35,7 @@ pub fn function_attributes(source: &Source, written: &[Attribute], at: u32) -> R
     if attributes.is_noinline && attributes.is_always_inline {
         return fail(at, "a function cannot be both `noinline` and `alwaysinline`");
     }
-    if is_optnone && (asks_for_size || !attributes.is_noinline) {
+    if attributes.is_optnone && (asks_for_size || !attributes.is_noinline) {
         return fail(at, "`optnone` needs `noinline`, and excludes `optsize` and `minsize`");
     }
     attributes.strings = strings.into_iter().collect();

@@ -102,11 +102,15 @@ impl Parser<'_> {
         Ok(())
     }
 
-    pub(super) fn define_group(&mut self, number: u32, attributes: Span) {
+    pub(super) fn define_group(&mut self, number: u32, attributes: Span, text: Span) -> Result<()> {
+        if text.text(self.text).trim().is_empty() {
+            return fail(text.start - 1, "an attribute group needs an attribute");
+        }
         // A second definition adds to the first.
         let earlier = self.outline.groups.get(&number).copied().unwrap_or_default();
         self.syntax.attributes.extend_from_within(earlier.range());
         self.outline.groups.insert(number, Span { end: self.syntax.attributes.len() as u32, ..attributes });
+        Ok(())
     }
 
     pub(super) fn define_node(&mut self, number: u32, at: u32) -> Result<()> {

@@ -31,6 +31,7 @@ pub use tokens::Tokens;
 use crate::dialect::Dialect;
 use crate::syntax::{Atom, Attribute, Bracket, Operand, Span, Syntax, fail};
 use crate::types::{Ty, TypeTable, Types};
+use crate::verify::check_debug_node;
 use lexer::Literal;
 use ranchero_ir::Result;
 use tokens::{ModuleTokens, Spanned};
@@ -185,12 +186,23 @@ impl Parser<'_> {
 
     #[inline]
     fn node(&mut self, number: u32, at: u32) -> Result<u32> {
+        self.use_node(number, at)?;
+        Ok(self.value(Atom::Node(number), at))
+    }
+
+    fn debug_node(&mut self, node: Span) -> Result<u32> {
+        check_debug_node(self.text, node, |number, at| self.use_node(number, at))?;
+        Ok(self.value(Atom::Absent, node.start))
+    }
+
+    #[inline]
+    fn use_node(&mut self, number: u32, at: u32) -> Result<()> {
         match self.module {
             Some(module) if !module.nodes.contains_key(&number) => undefined_node(number, at)?,
             Some(_) => {}
             None => self.outline.node_uses.push((number, at)),
         }
-        Ok(self.value(Atom::Node(number), at))
+        Ok(())
     }
 
     fn check_node_uses(&mut self) -> Result<()> {

@@ -5,19 +5,21 @@ use crate::syntax::{Atom, Attribute, Bracket, Operand, Span, Statement, fail};
 use crate::types::Ty;
 use ranchero_ir::Result;
 
-/// A set of kinds of attribute.
-pub type Kinds = u8;
+/// A set of kinds of attribute. A list has at most one of each of the first six, in this order and before any others.
+pub type Kinds = u16;
 const LINKAGE: Kinds = 1;
-const VISIBILITY: Kinds = 1 << 1;
-const CONVENTION: Kinds = 1 << 2;
-const RESULT: Kinds = 1 << 3;
-pub const PARAMETER: Kinds = 1 << 4;
-pub const FUNCTION: Kinds = 1 << 5;
-const OTHER_PREFIX: Kinds = 1 << 6;
-const SUFFIX: Kinds = 1 << 7;
+const PREEMPTION: Kinds = 1 << 1;
+const VISIBILITY: Kinds = 1 << 2;
+const DLL_STORAGE: Kinds = 1 << 3;
+const CONVENTION: Kinds = 1 << 4;
+const UNNAMED_ADDRESS: Kinds = 1 << 5;
+const RESULT: Kinds = 1 << 6;
+pub const PARAMETER: Kinds = 1 << 7;
+pub const FUNCTION: Kinds = 1 << 8;
+const SUFFIX: Kinds = 1 << 9;
 const VALUE: Kinds = RESULT | PARAMETER;
-pub const BEFORE_HEADER: Kinds = LINKAGE | VISIBILITY | OTHER_PREFIX | CONVENTION | RESULT;
-pub const AFTER_HEADER: Kinds = FUNCTION | SUFFIX;
+pub const BEFORE_HEADER: Kinds = LINKAGE | PREEMPTION | VISIBILITY | DLL_STORAGE | CONVENTION | RESULT;
+pub const AFTER_HEADER: Kinds = UNNAMED_ADDRESS | FUNCTION | SUFFIX;
 
 /// The types of value that an attribute suits.
 #[derive(Clone, Copy)]
@@ -63,8 +65,10 @@ fn describe(name: &str) -> Option<(Kinds, Suits)> {
         "private" | "internal" | "weak" | "weak_odr" | "linkonce" | "linkonce_odr" | "external" | "extern_weak"
         | "available_externally" => (LINKAGE, Suits::Anything),
         "default" | "hidden" | "protected" => (VISIBILITY, Suits::Anything),
-        "dso_local" | "dso_preemptable" | "dllimport" | "dllexport" => (OTHER_PREFIX, Suits::Anything),
-        "unnamed_addr" | "local_unnamed_addr" | "comdat" | "partition" | "gc" => (SUFFIX, Suits::Anything),
+        "dso_local" | "dso_preemptable" => (PREEMPTION, Suits::Anything),
+        "dllimport" | "dllexport" => (DLL_STORAGE, Suits::Anything),
+        "unnamed_addr" | "local_unnamed_addr" => (UNNAMED_ADDRESS, Suits::Anything),
+        "comdat" | "partition" | "gc" => (SUFFIX, Suits::Anything),
         _ if is_convention(name) => (CONVENTION, Suits::Anything),
         _ => return None,
     })
@@ -132,6 +136,8 @@ impl Reader<'_> {
                 return fail(at, format!("these attributes do not fit the type `{}`", self.types.display(ty)));
             } else if seen & kinds & (LINKAGE | VISIBILITY | CONVENTION) != 0 {
                 return fail(at, "a function has one linkage, one visibility and one calling convention");
+            } else if kinds < RESULT && seen >= kinds {
+                return fail(at, "this keyword must come before the one in front of it, and only once");
             }
             seen |= kinds;
         }

@@ -107,15 +107,20 @@ fn check_constant(source: &Source, reader: Reader, operand: &Operand) -> Result<
 
 fn check_named_metadata(source: &Source) -> Result<()> {
     let mut flags = FxHashSet::default();
+    let is_hsa = source.outline.triple.as_ref().is_some_and(|triple| triple.contains("amdhsa"));
+    let is_version = |value: Atom| matches!(value, Atom::Int(400 | 500 | 600));
     for &(name, nodes) in &source.outline.named_metadata {
         for node in source.syntax.nested(nodes) {
             let problem = match (name.text(&source.text), source.items(node.atom)) {
                 _ if !node.atom.is_node() && node.atom != Atom::Absent => "named metadata lists only nodes",
                 ("llvm.ident", [Operand { atom: Atom::Text(_), .. }]) => continue,
                 ("llvm.ident", _) => "a node of `!llvm.ident` holds one string",
-                ("llvm.module.flags", [behaviour, key, _]) => match (behaviour.atom, source.string(key.atom)) {
+                ("llvm.module.flags", [behaviour, key, value]) => match (behaviour.atom, source.string(key.atom)) {
                     // Behaviour 3 states a requirement on another flag, and may repeat.
                     (Atom::Int(3), Some(_)) => continue,
+                    (_, Some(key)) if is_hsa && key.ends_with("_code_object_version") && !is_version(value.atom) => {
+                        "the code object version must be 400, 500 or 600"
+                    }
                     (Atom::Int(1..=8), Some(key)) if flags.insert(key.clone()) => continue,
                     _ => "a module flag needs a behaviour from 1 to 8, and a name of its own",
                 },

@@ -94,7 +94,7 @@ fn kernels_carry_their_metadata() {
         show,
         expect![[r#"
             Signature { convention: Kernel, params: [Param { parts: [Part { ty: p1, offset: 0 }], size: 8, align: 8, pointee_align: 16, flags: ParamFlags(NOALIAS) }, Param { parts: [Part { ty: p4, offset: 0 }], size: 6, align: 8, pointee_align: 8, flags: ParamFlags(BYREF) }], result: Param { parts: [], size: 0, align: 1, pointee_align: 1, flags: ParamFlags(0x0) } }
-            Attributes { float_mode: FloatMode { flush_f32: true, flush_f16_f64: false }, is_noinline: false, is_always_inline: false, is_norecurse: true, work_group_size: Some((1, 64)), required_work_group_size: Some([8, 8, 1]), work_group_size_hint: None, vector_type_hint: Some("ushort4"), strings: [("amdgpu-flat-work-group-size", "1,64"), ("denormal-fp-math-f32", "preserve-sign,preserve-sign")] }
+            Attributes { float_mode: FloatMode { flush_f32: true, flush_f16_f64: false }, is_noinline: false, is_always_inline: false, is_norecurse: true, is_optnone: false, work_group_size: Some((1, 64)), required_work_group_size: Some([8, 8, 1]), work_group_size_hint: None, vector_type_hint: Some("ushort4"), strings: [("amdgpu-flat-work-group-size", "1,64"), ("denormal-fp-math-f32", "preserve-sign,preserve-sign")] }
             [ArgumentInfo { name: Some("image"), type_name: Some("image2d_t"), base_type_name: None, access: None, qualifiers: None, pointee_name: Some("opencl.image2d_t") }, ArgumentInfo { name: None, type_name: Some("S"), base_type_name: None, access: None, qualifiers: None, pointee_name: None }]
             (Some(6), Some((1, 2)))
         "#]],

@@ -305,3 +305,55 @@ fn declarations_and_metadata() {
         "#]],
     );
 }
+
+#[test]
+fn order_of_keywords_and_empty_groups() {
+    check_modules(
+        r#"define dso_local internal void @f() { ret void }
+        define amdgpu_kernel protected void @f() { ret void }
+        define noundef fastcc i32 @f() { ret i32 0 }
+        define dso_local dso_local void @f() { ret void }
+        define void @f() nounwind local_unnamed_addr { ret void }
+        attributes #0 = { }
+        target triple = "amdgcn-amd-amdhsa" !llvm.module.flags = !{!0} !0 = !{i32 1, !"amdhsa_code_object_version", i32 6}"#,
+        expect![[r#"
+            at `internal voi`: this keyword must come before the one in front of it, and only once
+            at `protected vo`: this keyword must come before the one in front of it, and only once
+            at `fastcc i32 @`: this keyword must come before the one in front of it, and only once
+            at `dso_local vo`: this keyword must come before the one in front of it, and only once
+            at `local_unname`: this keyword must come before the one in front of it, and only once
+            at `{ }`: an attribute group needs an attribute
+            at `!0} !0 = !{i`: the code object version must be 400, 500 or 600
+        "#]],
+    );
+}
+
+#[test]
+fn debug_nodes_are_lists_of_fields_that_name_defined_nodes() {
+    check_modules(
+        r#"!0 = !DILocation(line: 3, scope: !1)
+        !0 = !DILocation(line: 3 scope: !0)
+        !0 = !DILocation(line: , scope: !0)
+        !0 = !DILocation(3, scope: !0)
+        !0 = !DILocation(line: 3,)
+        !0 = !DIBasicType(name: "a" "b")
+        !0 = !DISubprogram(flags: DIFlagPrototyped |, retainedNodes: !{!0})
+        !0 = !DISubprogram(retainedNodes: !{!0, !2})"#,
+        expect![[r#"
+            at `!1)`: the metadata `!1` is not defined
+            at `scope: !0)`: expected `,` or `)`
+            at `, scope: !0)`: expected a value
+            at `3, scope: !0`: expected a field, such as `line:`
+            at `)`: expected a field, such as `line:`
+            at `"b")`: expected `,` or `)`
+            at `, retainedNo`: expected a value
+            at `!2})`: the metadata `!2` is not defined
+        "#]],
+    );
+    let valid = r#"@g = addrspace(1) global i32 0
+        !0 = !DIGlobalVariableExpression(var: !1, expr: !DIExpression(DW_OP_constu, 1, DW_OP_swap))
+        !1 = !DITemplateValueParameter(name: "x, y: (!9", flags: A | B, low: -1, value: ptr addrspace(1) @g, type: null)
+        !2 = !GenericDINode(operands: {!0, !"s"}, extraData: <2 x i8> <i8 1, i8 2>, empty: !{}, text: !"t")
+        !3 = distinct !DIAssignID()"#;
+    assert_eq!(lowered(valid), "");
+}

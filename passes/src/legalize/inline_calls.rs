@@ -3,8 +3,8 @@
 use crate::edit::{MOST_VALUES, mentions};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ranchero_ir::{
-    Access, AddressSpace, Args, Block, Builder, Error, Function, Inst, MemoryObject, Name, Op, ParamFlags, Result,
-    Rewrite, SignatureId, StackSlot, Symbol, SymbolId, Type, Value,
+    Access, AddressSpace, Args, Block, Builder, Error, Function, Inst, Linkage, MemoryObject, Name, Op, ParamFlags,
+    Result, Rewrite, SignatureId, StackSlot, Symbol, SymbolId, Type, Value,
 };
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -31,17 +31,18 @@ pub fn inline_calls(
         pending: func.layout.iter().map(|&block| (block, 0)).collect(),
         results: FxHashMap::default(),
     };
-    let mut bodies = FxHashMap::<SymbolId, Option<Arc<Function>>>::default();
+    let bodies = Bodies::gather(func, body_of)?;
+    let mut is_seen = SecondaryMap::<SymbolId, bool>::new();
     while let Some((block, chain)) = inliner.pending.pop() {
         // From the end, so that each instruction moves to a new block only once.
         for position in (0..func[block].insts.len()).rev() {
             let call = func[block].insts[position];
             let Some(symbol) = direct_callee(func, call) else { continue };
-            let was_seen = bodies.contains_key(&symbol);
-            if !was_seen {
-                bodies.insert(symbol, body_of(&func.symbols[symbol])?);
-            }
-            let Some(body) = bodies[&symbol].as_ref().filter(|body| agrees(func, call, body)) else { continue };
+            let Some((body, size)) = bodies.called_by(func, call) else {
+                bodies.check_kept_call(func, call, symbol)?;
+                continue;
+            };
+            let was_seen = std::mem::replace(&mut is_seen[symbol], true);
             let location = func[call].location;
             if (was_seen || body.name == func.name) && inliner.is_inside(chain, &body.name) {
                 if recursion == Recursion::StaysACall {
@@ -50,7 +51,7 @@ pub fn inline_calls(
                 let message = format!("`{}` is recursive, and this target has no calls", body.name);
                 return Err(Error::new(location, message));
             }
-            if func.values.len() + body.values.len() > MOST_VALUES {
+            if func.values.len().saturating_add(size) > MOST_VALUES {
                 return Err(Error::new(location, format!("inlining `{}` makes the function too large", body.name)));
             }
             inliner.chains.push((body.name.clone(), Some(chain)));
@@ -83,6 +84,62 @@ fn agrees(func: &Function, call: Value, body: &Function) -> bool {
     let expected = &func.signatures[SignatureId::from_u32(func[call].imm as u32)].result.parts;
     func[call].args[1..].iter().map(|&arg| func[arg].ty).eq(body.signature.parts().map(|(_, part)| part.ty))
         && (expected.is_empty() || *expected == body.signature.result.parts)
+}
+
+/// The functions to inline, each with how many instructions it has once its own calls are inlined. So a chain of
+/// calls that doubles at each step is refused before anything is copied.
+struct Bodies(FxHashMap<Name, Option<(Arc<Function>, usize)>>);
+
+impl Bodies {
+    fn gather(func: &Function, body_of: &mut dyn FnMut(&Symbol) -> Result<Option<Arc<Function>>>) -> Result<Bodies> {
+        let callees = |func: &Function| -> Vec<Symbol> {
+            func.insts().filter_map(|call| direct_callee(func, call)).map(|id| func.symbols[id].clone()).collect()
+        };
+        let mut bodies = Bodies(FxHashMap::default());
+        // Depth first: each caller on the path, with the callees that it has yet to visit.
+        let mut path = vec![(None::<(Name, Arc<Function>)>, callees(func))];
+        while let Some((_, unvisited)) = path.last_mut() {
+            match unvisited.pop() {
+                Some(callee) if bodies.0.contains_key(&callee.name) => {}
+                Some(callee) => {
+                    let body = body_of(&callee)?;
+                    // A recursive call adds nothing to the size.
+                    bodies.0.insert(callee.name.clone(), body.clone().map(|body| (body, 0)));
+                    path.extend(
+                        body.map(|body| (callees(&body), body)).map(|(calls, body)| (Some((callee.name, body)), calls)),
+                    );
+                }
+                None => {
+                    let Some((Some((name, body)), _)) = path.pop() else { break };
+                    let sizes = body.insts().filter_map(|call| bodies.called_by(&body, call)).map(|(_, size)| size);
+                    let size = sizes.fold(body.insts().count(), usize::saturating_add);
+                    bodies.0.insert(name, Some((body, size)));
+                }
+            }
+        }
+        Ok(bodies)
+    }
+
+    /// An internal function that is to be inlined may have no code of its own, unless its address is taken.
+    fn check_kept_call(&self, func: &Function, call: Value, callee: SymbolId) -> Result<()> {
+        let Symbol { name, linkage, .. } = &func.symbols[callee];
+        let is_by_name = func[func[call].args[0]].op == Op::SYMBOL;
+        if is_by_name
+            && matches!(linkage, Linkage::Internal | Linkage::Private)
+            && matches!(self.0.get(name), Some(Some(_)))
+        {
+            return Err(Error::new(
+                func[call].location,
+                format!("`{name}` must be inlined, but has other types than this call"),
+            ));
+        }
+        Ok(())
+    }
+
+    fn called_by(&self, func: &Function, call: Value) -> Option<(&Function, usize)> {
+        let (body, size) = self.0.get(&func.symbols[direct_callee(func, call)?].name)?.as_ref()?;
+        agrees(func, call, body).then_some((body, *size))
+    }
 }
 
 struct Inliner {

@@ -12,11 +12,16 @@ use ranchero_gcn_isa::{Features, Generation};
 const SIMDS: u32 = 4;
 /// Fewer than these cannot hold the operands of every instruction.
 const LEAST_REGISTERS: u32 = 24;
+/// Under llc an `optnone` function keeps its variables in memory, and takes little more than the registers of a call.
+/// We keep them in registers only as far as that costs no waves.
+const OPTNONE_VGPRS: u32 = 32;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
     pub sgprs: u32,
     pub vgprs: u32,
+    /// What it may have if no spilling makes it fit `vgprs`.
+    pub vgprs_at_need: u32,
 }
 
 impl Budget {
@@ -35,10 +40,11 @@ impl Budget {
         };
         let asked_sgprs =
             [unit.options.max_sgprs, number("amdgpu-num-sgpr")].map(|asked| Some(asked?.saturating_sub(extra)));
-        Budget {
-            sgprs: lowered(sgprs, asked_sgprs),
-            vgprs: lowered(processor.max_vgprs(waves), [unit.options.max_vgprs, number("amdgpu-num-vgpr")]),
-        }
+        let asked_vgprs = [unit.options.max_vgprs, number("amdgpu-num-vgpr")];
+        let vgprs_at_need = lowered(processor.max_vgprs(waves), asked_vgprs);
+        let is_modest = attributes.is_optnone && asked_vgprs == [None; 2];
+        let vgprs = if is_modest { vgprs_at_need.min(OPTNONE_VGPRS) } else { vgprs_at_need };
+        Budget { sgprs: lowered(sgprs, asked_sgprs), vgprs, vgprs_at_need }
     }
 
     pub(super) fn supply(self, program: &Program, file: File) -> Supply {

@@ -51,8 +51,8 @@ pub fn run(
             Some(None) => Some(0),
             None => None,
         };
-        if failures[File::Vector as usize] > 2 * ROUNDS_BEFORE_LAST_RESORT && !liveness.calls.is_empty() {
-            budget.vgprs = budget.vgprs.max(VGPRS_FOR_ANY_CALL);
+        if failures[File::Vector as usize] > 2 * ROUNDS_BEFORE_LAST_RESORT {
+            budget.vgprs = budget.vgprs_at_need.max(if liveness.calls.is_empty() { 0 } else { VGPRS_FOR_ANY_CALL });
         }
         program.update_scratch_setup();
         if let Some(spare) = spare.filter(|_| std::mem::take(&mut may_schedule)) {
