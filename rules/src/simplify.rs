@@ -19,7 +19,7 @@ impl Session<'_> {
             classes: func.value_table(None),
             renamed: func.value_table(None),
             nodes: func.value_table(None),
-            available: Vec::with_capacity(func.values.len()),
+            available: vec![None; func.values.len()],
             block: func.entry(),
             dominators: &dominators,
             func,
@@ -88,7 +88,12 @@ struct Simplifier<'a, 'l> {
 impl Simplifier<'_, '_> {
     #[inline]
     fn class(&mut self, value: Value) -> Id {
-        *self.classes[value].get_or_insert_with(|| self.graph.insert(Node::of(&self.func[value], Default::default())))
+        self.classes[value].unwrap_or_else(|| self.add_constant(value))
+    }
+
+    #[inline(never)]
+    fn add_constant(&mut self, value: Value) -> Id {
+        *self.classes[value].insert(self.graph.insert(Node::of(&self.func[value], Default::default())))
     }
 
     fn instruction(&mut self, value: Value) -> Result<()> {
@@ -120,13 +125,20 @@ impl Simplifier<'_, '_> {
     }
 
     /// A value for the class at the end of the current block. It takes the place of `old` if it has to be made.
+    #[inline]
     fn define(&mut self, class: Id, location: Location, old: Option<Value>) -> Result<Value> {
-        let &Node { op, ty, imm, .. } = self.graph.node(class);
-        match (op, self.available.get(usize::from(class))) {
-            (_, Some(&Some((value, home)))) if home == self.block || self.dominators.dominates(home, self.block) => {
-                return Ok(value);
+        match self.available.get(usize::from(class)) {
+            Some(&Some((value, home))) if home == self.block || self.dominators.dominates(home, self.block) => {
+                Ok(value)
             }
-            (Op::CONST | Op::UNDEF, _) => {
+            _ => self.define_anew(class, location, old),
+        }
+    }
+
+    fn define_anew(&mut self, class: Id, location: Location, old: Option<Value>) -> Result<Value> {
+        let &Node { op, ty, imm, .. } = self.graph.node(class);
+        match op {
+            Op::CONST | Op::UNDEF => {
                 let value = if op == Op::CONST { self.func.constant(ty, imm) } else { self.func.undef(ty) };
                 self.make_available(class, value, self.func.entry());
                 return Ok(value);
@@ -156,7 +168,7 @@ impl Simplifier<'_, '_> {
     #[inline]
     fn make_available(&mut self, class: Id, value: Value, home: Block) {
         if self.available.len() <= usize::from(class) {
-            self.available.resize(self.graph.node_count(), None);
+            self.available.resize(2 * self.graph.node_count(), None);
         }
         self.available[usize::from(class)] = Some((value, home));
         self.nodes[value] = Some(class);

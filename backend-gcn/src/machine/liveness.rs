@@ -6,6 +6,7 @@
 use crate::machine::mir::{File, Inst, Kind, Program, Regs, Traits, Unit};
 use crate::machine::regions::Regions;
 use smallvec::SmallVec;
+use std::ops::Range;
 
 /// The points `start..end`. Two segments with one `value` hold the same bits wherever they overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,11 +36,10 @@ impl Liveness {
         let mut scan = Scan {
             program,
             segments: vec![Segments::new(); unit_count],
-            values: vec![NO_VALUE; unit_count],
+            tracks: vec![Track::UNSEEN; unit_count],
             next_value: unit_count as u32,
             exposed: Vec::new(),
-            last_exposed: vec![NO_ENTRY; unit_count],
-            in_flight: vec![(Regs::new(0, 0), 0); unit_count],
+            exposed_units: Vec::new(),
         };
         let (mut block_starts, mut calls, mut point) = (Vec::with_capacity(program.blocks.len() + 1), Vec::new(), 0);
         for (index, block) in program.blocks.iter().enumerate() {
@@ -63,6 +63,17 @@ impl Liveness {
         self.block_starts.last().map_or(0, |&count| count as usize)
     }
 
+    /// `points` gives each point's new number, once some instructions are gone.
+    pub fn renumber(&mut self, points: &[u32]) {
+        self.block_starts.iter_mut().chain(&mut self.calls).for_each(|point| *point = points[*point as usize]);
+        for segments in self.segments.iter_mut().filter(|segments| !segments.is_empty()) {
+            segments.retain(|segment| {
+                (segment.start, segment.end) = (points[segment.start as usize], points[segment.end as usize]);
+                segment.start != segment.end
+            });
+        }
+    }
+
     /// How many of the units are live at each point.
     pub fn pressure(&self, units: impl Iterator<Item = Unit>) -> Vec<i32> {
         let mut pressure = vec![0; self.point_count() + 1];
@@ -79,17 +90,29 @@ impl Liveness {
     }
 }
 
+/// What the scan knows of a unit.
+#[derive(Clone, Copy)]
+struct Track {
+    /// The value that it was last given.
+    value: u32,
+    /// Its last entry in [`Scan::exposed`].
+    exposed: u32,
+    /// If a wide load has written it and nothing has read it since: all that the load wrote, and where.
+    in_flight: (Regs, u32),
+}
+
+impl Track {
+    const UNSEEN: Track = Track { value: NO_VALUE, exposed: NO_ENTRY, in_flight: (Regs::new(0, 0), 0) };
+}
+
 struct Scan<'a> {
     program: &'a Program,
     segments: Vec<Segments>,
-    /// The value that each unit was last given.
-    values: Vec<u32>,
+    tracks: Vec<Track>,
     next_value: u32,
     /// For each unit, a linked list of the blocks that read it before writing it: a block, and the entry before.
     exposed: Vec<(u32, u32)>,
-    last_exposed: Vec<u32>,
-    /// For a unit that a wide load has written and nothing has read since: all that it wrote, and where.
-    in_flight: Vec<(Regs, u32)>,
+    exposed_units: Vec<Unit>,
 }
 
 impl Scan<'_> {
@@ -98,34 +121,29 @@ impl Scan<'_> {
         // The sources of such an instruction stay live while it writes.
         let end = point + u32::from(inst.traits.intersects(Traits::EARLY_CLOBBER | Traits::ENDS_CLAUSE));
         for regs in inst.uses() {
-            if self.in_flight[regs.first as usize].1 > block_start {
+            if self.tracks[regs.first as usize].in_flight.1 > block_start {
                 self.land(regs.first, point);
             }
             for unit in regs.units() {
                 match self.segments[unit as usize].last_mut() {
                     Some(last) if last.start >= block_start => last.end = last.end.max(end),
-                    _ => {
-                        let value = self.incoming_value(unit);
-                        self.segments[unit as usize].push(Segment { start: block_start, end, value });
-                        if regs.is_virtual() {
-                            let before =
-                                std::mem::replace(&mut self.last_exposed[unit as usize], self.exposed.len() as u32);
-                            self.exposed.push((block, before));
-                        }
-                    }
+                    _ => self.expose(unit, block, block_start..end),
                 }
             }
         }
         let source = inst.as_copy().map(|(_, source)| source).filter(|&source| self.is_stable(source));
         for regs in inst.defs() {
-            if regs.count > 1 && inst.access.is_some() {
-                regs.units().for_each(|unit| self.in_flight[unit as usize] = (regs, point));
-            }
+            let is_wide_load = regs.count > 1 && inst.access.is_some();
             for unit in regs.units() {
-                let copied = source.map_or(NO_VALUE, |source| self.values[(source.first + unit - regs.first) as usize]);
+                let copied =
+                    source.map_or(NO_VALUE, |from| self.tracks[(from.first + unit - regs.first) as usize].value);
                 self.next_value += 1;
                 let value = if copied == NO_VALUE { self.next_value } else { copied };
-                self.values[unit as usize] = value;
+                let track = &mut self.tracks[unit as usize];
+                track.value = value;
+                if is_wide_load {
+                    track.in_flight = (regs, point);
+                }
                 let segments = &mut self.segments[unit as usize];
                 if let Some(last) = segments.last_mut() {
                     last.end = last.end.min(point);
@@ -136,12 +154,25 @@ impl Scan<'_> {
         debug_assert!(source.is_none() || inst.kind == Kind::Copy);
     }
 
+    /// The block reads the unit before it writes it.
+    #[inline(never)]
+    fn expose(&mut self, unit: Unit, block: u32, Range { start, end }: Range<u32>) {
+        let value = self.incoming_value(unit);
+        self.segments[unit as usize].push(Segment { start, end, value });
+        if Regs::new(unit, 1).is_virtual() {
+            let before = std::mem::replace(&mut self.tracks[unit as usize].exposed, self.exposed.len() as u32);
+            self.exposed.push((block, before));
+            self.exposed_units.extend((before == NO_ENTRY).then_some(unit));
+        }
+    }
+
     /// The parts of a load's result that nothing reads stay live until the first read of another part, where
     /// the wave waits anyway. Writing to their registers any sooner would need a wait of its own.
+    #[inline(never)]
     fn land(&mut self, unit: Unit, point: u32) {
-        let (loaded, start) = self.in_flight[unit as usize];
+        let (loaded, start) = self.tracks[unit as usize].in_flight;
         for unit in loaded.units() {
-            self.in_flight[unit as usize].1 = 0;
+            self.tracks[unit as usize].in_flight.1 = 0;
             if let Some(last) = self.segments[unit as usize].last_mut().filter(|last| last.start == start) {
                 last.end = last.end.max(point);
             }
@@ -154,11 +185,12 @@ impl Scan<'_> {
     }
 
     fn incoming_value(&self, unit: Unit) -> u32 {
-        let value = self.values[unit as usize];
+        let value = self.tracks[unit as usize].value;
         if value != NO_VALUE && self.is_stable(Regs::new(unit, 1)) { value } else { unit }
     }
 
     /// Walks back from each exposed use to the definitions that reach it.
+    #[inline(never)]
     fn propagate(&mut self, block_starts: &[u32]) {
         if self.exposed.is_empty() {
             return;
@@ -171,7 +203,8 @@ impl Scan<'_> {
         // The unit that was last found live at the end of each block.
         let mut live_out = vec![Unit::MAX; self.program.blocks.len()];
         let (mut pending, mut crossed) = (Vec::new(), Vec::new());
-        for (unit, &last) in (0..).zip(&self.last_exposed).filter(|(_, last)| **last != NO_ENTRY) {
+        for &unit in &self.exposed_units {
+            let last = self.tracks[unit as usize].exposed;
             let (value, regions) = (self.incoming_value(unit), &regions[self.program.file(unit) as usize]);
             let segments = &mut self.segments[unit as usize];
             let last_before = |segments: &Segments, block: u32| {

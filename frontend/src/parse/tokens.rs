@@ -25,9 +25,8 @@ impl<'t> Tokens<'t> {
     #[inline(always)]
     fn lex(&mut self) -> Option<Spanned> {
         loop {
-            // The lexer would take an unpredictable jump for the blanks, and then one for the token.
-            let blanks = self.lexer.remainder().bytes().take_while(|byte| matches!(byte, b' ' | b'\n')).count();
-            self.lexer.bump(blanks);
+            // The lexer would take an unpredictable jump for the space, and then one for the token.
+            self.lexer.bump(self.lexer.remainder().starts_with(' ').into());
             let token = self.lexer.next()?.unwrap_or(Token::Invalid);
             let std::ops::Range { start, mut end } = self.lexer.span();
             let token = match token {

@@ -4,7 +4,7 @@ use super::{NO_ALTERNATIVE, Node};
 use crate::Phase;
 use crate::rule::op_bit;
 use egg::{Analysis, DidMerge, EGraph, Id};
-use ranchero_ir::{AccessFlags, Function, KnownBits, Op, Type, low_bits, meaning};
+use ranchero_ir::{AccessFlags, Function, KnownBits, Op, low_bits, meaning};
 
 const MAX_WORK_GROUP_SIZE: u32 = 1024;
 
@@ -59,7 +59,7 @@ impl FactTable {
         &self.facts[usize::from(id)]
     }
 
-    #[inline]
+    #[inline(never)]
     fn known_bits(&self, node: &Node) -> KnownBits {
         let (ty, unknown) = (node.ty, KnownBits::unknown(node.ty));
         if node.op == Op::CONST {
@@ -123,8 +123,9 @@ impl FactTable {
             if node.ty.is_float() && self.knows_bits { self.float_facts(node) } else { (false, false) };
         // Whoever adds an instruction of the function says whether it is uniform.
         let is_per_lane = node.is_pinned() || matches!(node.op, Op::WORKITEM_ID | Op::MBCNT_LO | Op::MBCNT_HI);
+        let is_opaque = !node.ty.is_int() && node.op != Op::CONST;
         Facts {
-            known: if node.ty == Type::VOID { KnownBits::unknown(node.ty) } else { self.known_bits(node) },
+            known: if is_opaque { KnownBits::unknown(node.ty) } else { self.known_bits(node) },
             ops: op_bit(node.op),
             alternatives: NO_ALTERNATIVE,
             replacement: id,

@@ -2,6 +2,7 @@
 //! function's own instructions are paid for where they stand, so a rule that covers one earns its cost
 //! back, and one that reads it pays just for a dearer form. That keeps extraction linear on any graph.
 
+use super::conversions::Conversion;
 use super::{Choices, NEVER, NO_POSITION, Selector, Way};
 use crate::graph::{Id, Operands};
 use crate::precompiled::{Candidate, Shape};
@@ -286,22 +287,19 @@ impl<'l> Selector<'_, 'l> {
 
     /// Adds the forms that the conversion rules can make from those that the class has.
     fn convert(&mut self, class: Id) {
-        let ty = self.graph.node(class).ty;
-        if ty.bits() == 0 {
-            return;
-        }
-        let (mut choices, shape) = (*self.at(class), Shape::new(ty, 0));
-        // A condition may pass through another form on its way.
-        for _ in 0..if ty == Type::I1 { 2 } else { 1 } {
-            for rule in self.conversions.iter().filter(|candidate| candidate.may_match(shape)).map(Candidate::rule) {
-                let Outcome::Code(code) = &rule.outcome else { continue };
-                let Some(from) = code.leaves.first().and_then(|&(_, forms)| choices.cheapest(forms)) else { continue };
-                let cost = i32::from(choices.cost(from)) + i32::from(code.cost.max(1)) * ty.dword_count() as i32;
-                if cost < choices.cost(code.form).into() && self.may_take(class, code.form) {
-                    self.take(&mut choices, code.form, cost as i16, Way::Convert(rule, code));
-                }
+        let conversions = self.conversions.of(self.graph.node(class).ty);
+        let (choices, is_uniform) = (&mut self.choices[usize::from(class)], self.graph.facts(class).is_uniform);
+        for &Conversion { rule, code, from, cost } in &self.conversions.all[conversions] {
+            let form = usize::from(code.form.0);
+            let Some(from) = (is_uniform || !self.forms[form].is_shared).then(|| choices.cheapest(from)).flatten()
+            else {
+                continue;
+            };
+            let cost = i32::from(choices.cost(from)) + cost;
+            if cost < choices.costs[form].into() {
+                (choices.costs[form], choices.ways[form]) = (cost as i16, self.ways.len() as u32);
+                self.ways.push(Way::Convert(rule, code));
             }
         }
-        *self.at_mut(class) = choices;
     }
 }

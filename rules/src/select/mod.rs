@@ -2,13 +2,14 @@
 //! it in each form; a second, backward, marks the forms that are needed; a third emits them.
 
 mod choose;
+mod conversions;
 mod demand;
 mod emit;
 
 use crate::graph::{Graph, Id, Node, Operands};
-use crate::precompiled::Candidate;
 use crate::rule::{Code, Rule};
 use crate::{BucketId, Form, FormInfo, FormKind, Forms, MAX_FORMS, Machine, Phase, Session, Signature};
+use conversions::Conversions;
 use cranelift_entity::SecondaryMap;
 use ranchero_ir::{Block, Dominators, Error, Function, Op, Result, Value};
 
@@ -87,7 +88,7 @@ struct Selector<'a, 'l> {
     data_forms: Forms,
     /// All but the modifiers.
     register_forms: Forms,
-    conversions: &'l [Candidate],
+    conversions: Conversions<'l>,
     choices: Vec<Choices>,
     ways: Vec<Way<'l>>,
     bindings: Vec<Id>,
@@ -118,7 +119,7 @@ impl Session<'_> {
             forms: machine.forms(),
             data_forms: forms_where(|kind| kind == FormKind::Data),
             register_forms: forms_where(|kind| kind != FormKind::Modifier),
-            conversions,
+            conversions: Conversions::new(conversions),
             ways: Vec::with_capacity(2 * func.values.len()),
             bindings: Vec::with_capacity(4 * func.values.len()),
             kept: Vec::new(),
@@ -158,13 +159,16 @@ impl<'l> Selector<'_, 'l> {
         &self.forms[usize::from(form.0)]
     }
 
-    #[inline]
+    #[inline(always)]
     fn class(&mut self, func: &Function, value: Value) -> Id {
-        self.classes[value].unwrap_or_else(|| {
-            let class = self.graph.insert_again(Node::of(&func[value], Operands::default()), self.earlier[value]);
-            self.choose(class);
-            *self.classes[value].insert(class)
-        })
+        self.classes[value].unwrap_or_else(|| self.add_constant(func, value))
+    }
+
+    #[inline(never)]
+    fn add_constant(&mut self, func: &Function, value: Value) -> Id {
+        let class = self.graph.insert_again(Node::of(&func[value], Operands::default()), self.earlier[value]);
+        self.choose(class);
+        *self.classes[value].insert(class)
     }
 
     /// Gives the number of instructions.

@@ -109,7 +109,7 @@ impl<'a> Assigner<'a> {
         this
     }
 
-    /// Tries further orders while some register has no place, or more than `goal` VGPRs are taken.
+    /// `goal` is the fewest registers that any order could take.
     pub fn run(mut self, assignment: &mut Assignment, goal: u32) -> Outcome {
         if self.file == File::Scalar {
             self.place_in_vcc(assignment);
@@ -118,9 +118,8 @@ impl<'a> Assigner<'a> {
         }
         let cost = |outcome: &Outcome| (outcome.failed.len(), outcome.used.end());
         let mut best = self.place_in_order(WIDEST_FIRST, assignment, goal);
-        // One more try is worth a few registers.
-        let ceiling = if goal <= self.supply.ceiling { self.supply.ceiling } else { u32::MAX };
-        for (order, enough) in FURTHER_ORDERS.into_iter().zip(std::iter::once(goal).chain(std::iter::repeat(ceiling))) {
+        let enough = if goal <= self.supply.ceiling { self.supply.ceiling } else { u32::MAX };
+        for order in FURTHER_ORDERS {
             if best.failed.is_empty() && (self.file == File::Scalar || best.used.end() <= enough) {
                 break;
             }

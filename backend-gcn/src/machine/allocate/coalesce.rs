@@ -2,10 +2,10 @@
 //! values at once. Afterwards a register may have many definitions.
 
 use crate::machine::liveness::{Liveness, Segment, Segments};
-use crate::machine::mir::{Kind, Operand, Program, Regs, Unit};
+use crate::machine::mir::{Operand, Program, Regs, Unit};
 use std::cmp::Reverse;
 
-/// Merged copies stay as `Nop`s, so that `liveness` still describes the program.
+/// Afterwards `liveness` still describes the program.
 pub fn run(program: &mut Program, liveness: &mut Liveness) {
     let mut copies = Vec::new();
     for block in &program.blocks {
@@ -13,22 +13,30 @@ pub fn run(program: &mut Program, liveness: &mut Liveness) {
         copies.extend(pairs.filter(|(to, from)| to.is_virtual() && from.is_virtual()).map(|pair| (block.depth, pair)));
     }
     copies.sort_by_key(|&(depth, _)| Reverse(depth));
+    let point_count = liveness.point_count();
     let mut webs = Webs { parents: (0..program.unit_count() as Unit).collect(), segments: &mut liveness.segments };
     for (_, (to, from)) in copies {
         webs.try_merge(program, to, from);
     }
-    for inst in program.blocks.iter_mut().flat_map(|block| &mut block.insts) {
-        for operand in &mut inst.operands {
-            if let Operand::Regs(regs) = operand {
-                regs.first = webs.root(regs.first);
+    // The new number of each point. That of a merged copy becomes the next one that stays.
+    let (mut points, mut next) = (Vec::with_capacity(point_count + 1), 0);
+    for block in &mut program.blocks {
+        points.push(next);
+        next += 1;
+        block.insts.retain_mut(|inst| {
+            for operand in &mut inst.operands {
+                if let Operand::Regs(regs) = operand {
+                    regs.first = webs.root(regs.first);
+                }
             }
-        }
-        if inst.as_copy().is_some_and(|(to, from)| to == from) {
-            inst.kind = Kind::Nop;
-            inst.operands.clear();
-            inst.def_count = 0;
-        }
+            let stays = inst.as_copy().is_none_or(|(to, from)| to != from);
+            points.push(next);
+            next += u32::from(stays);
+            stays
+        });
     }
+    points.push(next);
+    liveness.renumber(&points);
 }
 
 struct Webs<'a> {

@@ -36,6 +36,8 @@ pub fn result_shape(slot: Slot) -> (File, u32) {
 /// An instruction whose operands are being made legal.
 struct Draft {
     opcode: Opcode,
+    /// The opcode's sources.
+    slots: &'static [Slot],
     modifiers: Modifiers,
     sources: SmallVec<[Operand; 5]>,
     /// The dwords of each source.
@@ -46,14 +48,19 @@ struct Draft {
 
 impl Draft {
     fn slot(&self, index: usize) -> Slot {
-        self.opcode.sources().get(index).copied().unwrap_or(OLD_VALUE)
+        *self.slots.get(index).unwrap_or(&OLD_VALUE)
+    }
+
+    fn set_opcode(&mut self, opcode: Opcode) {
+        (self.opcode, self.slots) = (opcode, opcode.sources());
     }
 
     fn swap(&mut self, lowering: &Lowering) {
         if let Some((opcode, modifiers)) =
             self.opcode.swapped(lowering.processor).zip(self.modifiers.swapped(self.opcode))
         {
-            (self.opcode, self.modifiers) = (opcode, modifiers);
+            self.set_opcode(opcode);
+            self.modifiers = modifiers;
             self.sources.swap(0, 1);
             self.sizes.swap(0, 1);
         }
@@ -78,7 +85,14 @@ impl Lowering<'_> {
     pub(super) fn emit_instruction(&mut self, value: Value, opcode: Opcode) -> SmallVec<[Regs; 2]> {
         let inst = &self.func[value];
         let modifiers = Modifiers((inst.imm >> 32) as u32);
-        let mut draft = Draft { opcode, modifiers, sources: SmallVec::new(), sizes: SmallVec::new(), needs_vcc: false };
+        let mut draft = Draft {
+            opcode,
+            slots: opcode.sources(),
+            modifiers,
+            sources: SmallVec::new(),
+            sizes: SmallVec::new(),
+            needs_vcc: false,
+        };
         let mut flag = None;
         for (index, &arg) in inst.args.iter().enumerate() {
             let slot = draft.slot(index);
@@ -116,7 +130,7 @@ impl Lowering<'_> {
         if let Some(flag) = flag {
             self.load_scc(flag);
         }
-        self.emit_draft(value, draft, &results);
+        self.emit_draft(value, &mut draft, &results);
         if let Some(waterfall) = waterfall {
             self.end_waterfall(waterfall);
         }
@@ -125,10 +139,8 @@ impl Lowering<'_> {
 
     fn results_of(&mut self, value: Value, draft: &mut Draft) -> SmallVec<[Regs; 2]> {
         let mut results = SmallVec::new();
-        let mut tied = (0..draft.sources.len())
-            .filter(|&index| draft.slot(index).is_tied)
-            .collect::<SmallVec<[_; 2]>>()
-            .into_iter();
+        let slots = draft.slots;
+        let mut tied = (0..draft.sources.len()).filter(|&index| slots.get(index).unwrap_or(&OLD_VALUE).is_tied);
         for &slot in draft.opcode.results().iter().filter(|slot| slot.class != Class::Scc) {
             let (file, count) = result_shape(slot);
             let old = tied.next();
@@ -148,12 +160,12 @@ impl Lowering<'_> {
         results
     }
 
-    fn emit_draft(&mut self, value: Value, mut draft: Draft, results: &[Regs]) {
+    fn emit_draft(&mut self, value: Value, draft: &mut Draft, results: &[Regs]) {
         let opcode = draft.opcode;
         let mut defs = SmallVec::<[Regs; 2]>::from_slice(results);
         let mut mask_result = None;
         if opcode.unit() == Unit::Valu {
-            let is_short = self.may_be_short(&draft);
+            let is_short = self.may_be_short(draft);
             for index in 0..draft.sources.len() {
                 let class = draft.slot(index).class;
                 if class == Class::Vcc || (class == Class::Mask && draft.needs_vcc) {
@@ -378,9 +390,9 @@ impl Lowering<'_> {
         let [is_vector, is_vector_factor, is_vector_addend] =
             [0, 1, 2].map(|it| self.program.is_vector(draft.sources[it]));
         if is_vector_factor && is_literal_addend && (is_vector || draft.sources[0].constant().is_some()) {
-            draft.opcode = with_addend;
+            draft.set_opcode(with_addend);
         } else if is_vector_factor && is_literal && is_vector_addend {
-            draft.opcode = with_factor;
+            draft.set_opcode(with_factor);
             draft.sources.swap(0, 1);
         }
     }
