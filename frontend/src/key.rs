@@ -5,7 +5,7 @@ use crate::Source;
 use crate::lower::Intrinsic;
 use crate::module::Global;
 use crate::parse::EntityKind;
-use crate::parse::scan::{end_of_line, end_of_name, end_of_parentheses, end_of_string};
+use crate::parse::scan::{end_of_line, end_of_name, end_of_string};
 use crate::syntax::{Atom, Span};
 use crate::types::Ty;
 use memchr::{memchr, memchr_iter, memchr3};
@@ -36,13 +36,6 @@ pub fn function_key(source: &Source, index: usize) -> u128 {
         }
     }
     xxh3_128(&key.bytes.0)
-}
-
-/// Only what the lexer skips may be left out.
-fn is_debug_record(text: &[u8]) -> bool {
-    let Some(rest) = text.strip_prefix(b"#dbg_") else { return false };
-    let name = rest.iter().take_while(|byte| matches!(byte, b'a'..=b'z' | b'_')).count();
-    name > 0 && rest[name..].iter().find(|&&byte| byte != b' ') == Some(&b'(')
 }
 
 /// Collects what is hashed, so that the hash function sees it in one piece.
@@ -91,7 +84,6 @@ impl Key<'_> {
                     self.bytes.write(&text[stop..after]);
                     after
                 }
-                Some(_) if is_debug_record(&text[stop..]) => end_of_parentheses(text, stop).unwrap_or(stop + 1),
                 Some(_) => self.add_reference(text, stop),
             };
         }

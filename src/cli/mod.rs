@@ -44,7 +44,9 @@ struct CommandLine {
     command: Command,
 }
 
+// Describing every command's options would take a twentieth of a small compilation.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Compile one module, in llc's place
     #[command(after_help = compile::EXAMPLES)]

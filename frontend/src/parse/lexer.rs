@@ -18,10 +18,9 @@ type Lexer<'t> = logos::Lexer<'t, Token>;
 #[logos(subpattern space = r"addrspace *\( *[0-9]+ *\)")]
 #[rustfmt::skip]
 pub enum Token {
-    /// A comment, a line of a module summary, or a debug record.
+    /// A comment, or a line of a module summary.
     #[token(";", skip_line)]
     #[regex(r"\^[0-9]", skip_line)]
-    #[regex(r"#dbg_[a-z_]+ *\(", rest_of_arguments)]
     Ignored,
 
     #[token("%", sigil_name)] Local,
@@ -33,6 +32,7 @@ pub enum Token {
     #[regex(r"![-a-zA-Z$._\\][-a-zA-Z$._0-9\\]*")] MetadataName,
     /// With no parenthesis after it, a name such as `!DIAssignID` is that of an attachment.
     #[regex(r"!(DI[a-zA-Z]+|GenericDINode) *\(", rest_of_arguments)] DebugNode,
+    #[regex(r"#dbg_(value|declare|declare_value|assign|label) *\(", rest_of_arguments)] DebugRecord,
     #[token("!\"", string)] MetadataString,
     #[regex(r"#[0-9]+", |lexer| number(lexer))] Group(u32),
     #[regex(r"[a-zA-Z_][a-zA-Z0-9_.]*", skip_arguments, priority = 1)] Word,

@@ -190,9 +190,8 @@ impl Parser<'_> {
         Ok(self.value(Atom::Node(number), at))
     }
 
-    fn debug_node(&mut self, node: Span) -> Result<u32> {
-        check_debug_node(self.text, node, |number, at| self.use_node(number, at))?;
-        Ok(self.value(Atom::Absent, node.start))
+    fn debug_node(&mut self, node: Span) -> Result<()> {
+        check_debug_node(self.text, node, |number, at| self.use_node(number, at))
     }
 
     #[inline]

@@ -114,6 +114,11 @@ impl Parser<'_> {
     }
 }
 
+/// Only fast-math flags may overlap.
+pub(super) fn add_flag(flags: Flags, flag: Flags, at: u32) -> Result<Flags> {
+    if flags.intersects(flag - Flags::FAST_MATH) { fail(at, "this flag is given twice") } else { Ok(flags | flag) }
+}
+
 pub fn predicate(is_float: bool, name: &str) -> Option<Predicate> {
     use Predicate::{Always, Direct, Swapped};
     Some(match (is_float, name) {

@@ -54,7 +54,6 @@ fn a_key_ignores_what_cannot_change_the_code() {
         ("{ i16 }", "{ i64 }"),
         ("global i32 1", "global i32 2"),
         ("line: 3", "line: 4"),
-        ("  ret void\n}", "    #dbg_value(i32 %v, !8, !DIExpression(), !8)\n  ret void\n}"),
     ];
     for (from, to) in edits {
         assert!(!changes_key(from, to), "{from} -> {to}");
@@ -66,7 +65,7 @@ fn a_key_covers_all_that_the_function_uses() {
     let edits = [
         ("i64 1", "i64 2"),
         ("a;b", "a;c"),
-        ("  call void asm", "#dbg_value\n  call void asm"),
+        ("  ret void\n}", "    #dbg_value(i32 %v, !8, !DIExpression(), !8)\n  ret void\n}"),
         ("{ i32, i32 }", "{ i32, i64 }"),
         ("align 4", "align 8"),
         ("global i32", "constant i32"),

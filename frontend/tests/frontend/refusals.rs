@@ -357,3 +357,23 @@ fn debug_nodes_are_lists_of_fields_that_name_defined_nodes() {
         !3 = distinct !DIAssignID()"#;
     assert_eq!(lowered(valid), "");
 }
+
+#[test]
+fn debug_records_and_repeated_flags() {
+    check_bodies(
+        "#dbg_value(i32 %a, !{}, !DIExpression() !{})
+        #dbg_value(-1, !{}, !DIExpression(), !{})
+        #dbg_value(i32 %a, , !DIExpression(), !{})
+        #dbg_label(!3, !{})
+        #dbg_valu(i32 %a, !{}, !DIExpression(), !{})
+        %b = add nsw nuw nsw i32 %a, 1",
+        expect![[r#"
+            at `!{})`: expected `,` or `)`
+            at `-1, !{}, !DI`: expected a value
+            at `, !DIExpress`: expected a value
+            at `!3, !{})`: the metadata `!3` is not defined
+            at `#dbg_valu(i3`: expected an instruction, found `#dbg_valu`
+            at `nsw i32 %a,`: this flag is given twice
+        "#]],
+    );
+}
