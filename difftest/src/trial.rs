@@ -74,7 +74,7 @@ impl Trial {
         left_out.extend([Feature::FlatMemory, Feature::Dispatch].iter().filter(|_| !triple.ends_with("amdhsa")));
         left_out.extend((processor < "gfx8").then_some(Feature::LaneMoves));
         left_out.extend((is_r600 && !matches!(processor, "cypress" | "cayman")).then_some(Feature::Doubles));
-        let program = generate(seed, is_r600, &left_out);
+        let mut program = generate(seed, is_r600, &left_out);
         let mut options =
             Options { triple: Some(triple.into()), optimize: random.u8(..8) != 0, ..Options::for_processor(processor) };
         options.inspection.verify = random.bool();
@@ -92,6 +92,10 @@ impl Trial {
             let features = ["-promote-alloca", "+enable-ds128", "-unaligned-access-mode", "+flat-for-global"];
             let available = if triple.ends_with("amdhsa") || processor > "gfx7" { 4 } else { 1 };
             options.features.extend(features[..available].iter().filter(|_| random.u8(..12) == 0).map(|&it| it.into()));
+        }
+        if !is_r600 && random.u8(..8) == 0 {
+            let called = program.functions.iter_mut().filter(|function| !function.attributes.contains("alwaysinline"));
+            called.for_each(|function| function.attributes = "noinline optnone ");
         }
         Trial { program, options }
     }
