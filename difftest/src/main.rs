@@ -5,6 +5,7 @@ use ranchero_difftest::generate::Feature;
 use ranchero_difftest::reduce::reduce;
 use ranchero_difftest::trial::{GCN_PROCESSORS, R600_PROCESSORS, Trial, Verdict};
 use std::collections::BTreeMap;
+use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -90,8 +91,7 @@ impl Arguments {
         if let Ok(launch) = trial.launch_file() {
             std::fs::write(path.with_extension("json"), launch)?;
         }
-        println!("{}: {} lines: {verdict}", path.display(), text.lines().count());
-        Ok(())
+        writeln!(stdout(), "{}: {} lines: {verdict}", path.display(), text.lines().count())
     }
 }
 
@@ -100,7 +100,7 @@ fn main() -> std::io::Result<ExitCode> {
     let processors = arguments.processors();
     ranchero::silence_contained_panics();
     if arguments.print {
-        print!("{}", Trial::new(arguments.seed, &processors, &arguments.without).program);
+        write!(stdout(), "{}", Trial::new(arguments.seed, &processors, &arguments.without).program)?;
         return Ok(ExitCode::SUCCESS);
     }
     let (mut agreeing, mut known, mut undefined) = (0, 0, BTreeMap::<String, usize>::new());
@@ -124,11 +124,14 @@ fn main() -> std::io::Result<ExitCode> {
             break;
         }
     }
-    undefined.iter().for_each(|(why, count)| println!("{count} set aside: {why}"));
-    failures
-        .iter()
-        .for_each(|(kind, seeds)| println!("{} {kind}; seeds {:?}", seeds.len(), &seeds[..seeds.len().min(5)]));
+    for (why, count) in undefined {
+        writeln!(stdout(), "{count} set aside: {why}")?;
+    }
+    for (kind, seeds) in &failures {
+        writeln!(stdout(), "{} {kind}; seeds {:?}", seeds.len(), &seeds[..seeds.len().min(5)])?;
+    }
     let failing: usize = failures.values().map(Vec::len).sum();
-    println!("{agreeing} programs agree, with {}% of their results known; {failing} fail", known / agreeing.max(1));
+    let known = known / agreeing.max(1);
+    writeln!(stdout(), "{agreeing} programs agree, with {known}% of their results known; {failing} fail")?;
     Ok(if failing == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

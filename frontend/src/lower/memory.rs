@@ -162,7 +162,11 @@ impl Lowerer<'_> {
             "acq_rel" => words.orderings.push(Ordering::AcquireRelease),
             "seq_cst" => words.orderings.push(Ordering::SequentiallyConsistent),
             _ if word.starts_with("syncscope") => {
-                let name = word.split('"').nth(1).unwrap_or("?");
+                let quoted = span
+                    .name_and_arguments(self.reader.text)
+                    .1
+                    .and_then(|it| it.trim().strip_prefix('"')?.strip_suffix('"'));
+                let name = quoted.unwrap_or("?");
                 let scope = name.strip_suffix("one-as").inspect(|_| access.flags |= AccessFlags::ONE_ADDRESS_SPACE);
                 access.scope = match scope.unwrap_or(name).trim_end_matches('-') {
                     "" => Scope::System,

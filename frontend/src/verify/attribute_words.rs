@@ -156,6 +156,17 @@ impl Reader<'_> {
         }
     }
 
+    pub fn check_variable_linkage(self, list: Span) -> Result<()> {
+        let is_linkage = |name| matches!(name, "appending" | "common") || matches!(describe(name), Some((LINKAGE, _)));
+        match self.syntax.attributes(list).iter().skip(1).find_map(|attribute| match attribute {
+            Attribute::Word(word) if is_linkage(word.text(self.text)) => Some(word),
+            _ => None,
+        }) {
+            Some(word) => fail(word.start, "a variable has one linkage, which comes first"),
+            None => Ok(()),
+        }
+    }
+
     /// The callee is the first operand.
     pub fn check_call_attributes(self, call: &Statement, operands: &[Operand], result: Ty) -> Result<()> {
         self.check_attributes(operands[0].attributes, CONVENTION | RESULT, result, call.at)?;

@@ -1,9 +1,10 @@
 //! Debug nodes and records, such as `!DILocation(line: 3, scope: !7)` and `#dbg_label(!4, !5)`. No code depends on
-//! them, and their fields change with each version of LLVM, so only their form is checked. Each is one token.
+//! them, and their fields differ between LLVM's versions and vendors, so only their form is checked. Each is one token.
 
 use crate::syntax::{Span, fail};
 use logos::Logos;
 use ranchero_ir::Result;
+use smallvec::SmallVec;
 
 #[derive(Logos, Clone, Copy, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n]+")]
@@ -23,40 +24,69 @@ enum Part {
     #[regex("[|!]")] Sign,
 }
 
+/// What a pair of brackets holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Contents {
+    Fields,
+    Values,
+    /// Nodes and typed values.
+    Operands,
+    Anything,
+}
+
+impl Contents {
+    fn after(opening: &str) -> Contents {
+        match opening.as_bytes() {
+            [b'#', ..] => Contents::Operands,
+            _ if opening.starts_with("!DIExpr") || opening.starts_with("!DIArgList") => Contents::Values,
+            [b'!', b'A'..=b'Z', ..] => Contents::Fields,
+            _ => Contents::Anything,
+        }
+    }
+
+    /// What should have come after `before`, if not `part`.
+    fn expects(self, before: Part, part: Option<Part>) -> Option<&'static str> {
+        let lacks_value = matches!(part, None | Some(Part::Field | Part::Comma | Part::Close))
+            || (self == Contents::Operands && part == Some(Part::Word) && before != Part::Sign);
+        match (self, before, part) {
+            (Contents::Anything, ..) | (_, Part::Type, _) => None,
+            (Contents::Fields | Contents::Values, Part::Open, Some(Part::Close)) => None,
+            (Contents::Fields, Part::Open | Part::Comma, Some(Part::Field)) => None,
+            (Contents::Fields, Part::Open | Part::Comma, _) => Some("a field, such as `line:`"),
+            (_, Part::Open | Part::Comma | Part::Field | Part::Sign, _) => lacks_value.then_some("a value"),
+            // ROCm's expressions have operations with arguments.
+            (_, _, Some(Part::Comma | Part::Close | Part::Sign)) | (Contents::Values, Part::Word, Some(Part::Open)) => {
+                None
+            }
+            _ => Some("`,` or `)`"),
+        }
+    }
+}
+
 /// `note_use` is given the number and the place of each node that it names.
 pub fn check_debug_node(text: &str, node: Span, mut note_use: impl FnMut(u32, u32) -> Result<()>) -> Result<()> {
     let mut parts = Part::lexer(node.text(text));
-    parts.next();
-    let is_record = parts.slice().starts_with('#');
-    let is_list = is_record || ["!DIExpression", "!DIArgList"].iter().any(|kind| parts.slice().starts_with(kind));
-    let (mut before, mut depth) = (Part::Open, 0u32);
-    while let Some(part) = parts.next() {
-        let at = node.start + parts.span().start as u32;
-        if part == Ok(Part::Node) {
-            note_use(parts.slice()[1..].parse().unwrap_or(u32::MAX), at)?;
-        }
-        if depth == 0 && (before != Part::Type || part == Ok(Part::Comma)) {
-            let lacks_value = matches!(part, Ok(Part::Field | Part::Comma | Part::Close) | Err(()))
-                || (is_record && part == Ok(Part::Word) && before != Part::Sign);
-            let expected = match (before, part) {
-                (Part::Open, Ok(Part::Close)) if !is_record => None,
-                (Part::Open | Part::Comma, _) if !is_list => {
-                    (part != Ok(Part::Field)).then_some("a field, such as `line:`")
-                }
-                (Part::Open | Part::Comma | Part::Field | Part::Sign, _) => lacks_value.then_some("a value"),
-                (_, Ok(Part::Comma | Part::Close | Part::Sign)) => None,
-                _ => Some("`,` or `)`"),
-            };
-            if let Some(expected) = expected {
+    // For each open bracket: what it holds, and the last part there.
+    let mut open = SmallVec::<[(Contents, Part); 4]>::new();
+    while let Some(part) = parts.next().map(|part| part.ok()) {
+        let (at, spelling) = (node.start + parts.span().start as u32, parts.slice());
+        if let Some((contents, before)) = open.last_mut() {
+            if let Some(expected) = contents.expects(*before, part) {
                 return fail(at, format!("expected {expected}"));
             }
-            before = match part {
-                Ok(Part::Open) if parts.slice().starts_with('!') => Part::Word,
-                Ok(Part::Open) => Part::Type,
-                part => part.unwrap_or(before),
+            *before = match part {
+                _ if *before == Part::Type && part != Some(Part::Comma) => Part::Type,
+                Some(Part::Open) if spelling.starts_with(['!', '(']) => Part::Node,
+                Some(Part::Open) => Part::Type,
+                part => part.unwrap_or(*before),
             };
         }
-        depth = (depth + u32::from(part == Ok(Part::Open))).saturating_sub(u32::from(part == Ok(Part::Close)));
+        match part {
+            Some(Part::Node) => note_use(spelling[1..].parse().unwrap_or(u32::MAX), at)?,
+            Some(Part::Open) => open.push((Contents::after(spelling), Part::Open)),
+            Some(Part::Close) => _ = open.pop(),
+            _ => {}
+        }
     }
     Ok(())
 }

@@ -24,6 +24,8 @@ pub fn check_top_level(source: &Source, reader: Reader, entities: &[Entity]) -> 
             }
             reader.check_attributes(entity.after, AFTER_HEADER, Ty::VOID, at)?;
             check_strings(reader, entity.after)?;
+        } else {
+            reader.check_variable_linkage(entity.before)?;
         }
         for attribute in reader.syntax.attributes(entity.after) {
             if let Attribute::Word(word) = attribute
@@ -73,11 +75,12 @@ fn check_entry_parameters(source: &Source, entity: &Entity, signature: &Signatur
 
 /// Those string attributes that have a fixed set of values.
 fn check_strings(reader: Reader, list: Span) -> Result<()> {
+    const FRAME_POINTERS: &[&str] = &["none", "non-leaf", "non-leaf-no-reserve", "reserved", "all"];
     for attribute in reader.syntax.attributes(list) {
         let Attribute::Text(key, value) = *attribute else { continue };
         let known: &[&str] = match key.text(reader.text).trim_matches('"') {
             "denormal-fp-math" | "denormal-fp-math-f32" => &["ieee", "preserve-sign", "positive-zero", "dynamic"],
-            "frame-pointer" => &["none", "non-leaf", "non-leaf-no-reserve", "reserved", "all"],
+            "frame-pointer" => FRAME_POINTERS,
             "no-nans-fp-math"
             | "no-infs-fp-math"
             | "no-signed-zeros-fp-math"
@@ -86,8 +89,9 @@ fn check_strings(reader: Reader, list: Span) -> Result<()> {
             _ => continue,
         };
         let mut parts = value.text(reader.text).trim_matches('"').split(',');
-        if !parts.all(|part| part.is_empty() || known.contains(&part)) {
-            return fail(value.start, format!("expected one of {}", known.join(", ")));
+        let may_be_empty = known != FRAME_POINTERS;
+        if !parts.all(|part| may_be_empty && part.is_empty() || known.contains(&part)) {
+            return fail(value.start.max(key.start), format!("expected one of {}", known.join(", ")));
         }
     }
     Ok(())

@@ -314,6 +314,9 @@ fn order_of_keywords_and_empty_groups() {
         define noundef fastcc i32 @f() { ret i32 0 }
         define dso_local dso_local void @f() { ret void }
         define void @f() nounwind local_unnamed_addr { ret void }
+        @v = internal private addrspace(1) global i32 0
+        define void @f() "frame-pointer" { ret void }
+        define void @f() { fence syncscope("agent" "agent") acquire ret void }
         attributes #0 = { }
         target triple = "amdgcn-amd-amdhsa" !llvm.module.flags = !{!0} !0 = !{i32 1, !"amdhsa_code_object_version", i32 6}"#,
         expect![[r#"
@@ -322,6 +325,9 @@ fn order_of_keywords_and_empty_groups() {
             at `fastcc i32 @`: this keyword must come before the one in front of it, and only once
             at `dso_local vo`: this keyword must come before the one in front of it, and only once
             at `local_unname`: this keyword must come before the one in front of it, and only once
+            at `private addr`: a variable has one linkage, which comes first
+            at `"frame-point`: expected one of none, non-leaf, non-leaf-no-reserve, reserved, all
+            at `syncscope("a`: AMD GPUs have no synchronisation scope "agent" "agent"
             at `{ }`: an attribute group needs an attribute
             at `!0} !0 = !{i`: the code object version must be 400, 500 or 600
         "#]],
@@ -354,7 +360,8 @@ fn debug_nodes_are_lists_of_fields_that_name_defined_nodes() {
         !0 = !DIGlobalVariableExpression(var: !1, expr: !DIExpression(DW_OP_constu, 1, DW_OP_swap))
         !1 = !DITemplateValueParameter(name: "x, y: (!9", flags: A | B, low: -1, value: ptr addrspace(1) @g, type: null)
         !2 = !GenericDINode(operands: {!0, !"s"}, extraData: <2 x i8> <i8 1, i8 2>, empty: !{}, text: !"t")
-        !3 = distinct !DIAssignID()"#;
+        !3 = distinct !DIAssignID()
+        !4 = !DIExpression(DIOpArg(0, ptr addrspace(5)), DIOpDeref(<2 x i32>), DIOpConstant(i8 1), DIOpAdd())"#;
     assert_eq!(lowered(valid), "");
 }
 
@@ -364,6 +371,7 @@ fn debug_records_and_repeated_flags() {
         "#dbg_value(i32 %a, !{}, !DIExpression() !{})
         #dbg_value(-1, !{}, !DIExpression(), !{})
         #dbg_value(i32 %a, , !DIExpression(), !{})
+        #dbg_value(i32 %a, !{}, !DIExpression(DW_OP_constu, , DW_OP_swap), !{})
         #dbg_label(!3, !{})
         #dbg_valu(i32 %a, !{}, !DIExpression(), !{})
         %b = add nsw nuw nsw i32 %a, 1",
@@ -371,6 +379,7 @@ fn debug_records_and_repeated_flags() {
             at `!{})`: expected `,` or `)`
             at `-1, !{}, !DI`: expected a value
             at `, !DIExpress`: expected a value
+            at `, DW_OP_swap`: expected a value
             at `!3, !{})`: the metadata `!3` is not defined
             at `#dbg_valu(i3`: expected an instruction, found `#dbg_valu`
             at `nsw i32 %a,`: this flag is given twice
