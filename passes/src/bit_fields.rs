@@ -24,11 +24,11 @@ pub fn shift(b: &mut Builder, op: Op, value: Value, amount: u32) -> Value {
     b.binary(op, value, amount)
 }
 
-/// A vector of `i32`, or the one dword itself.
+/// A vector of the dwords, which have one type, or the one dword itself.
 pub fn build_dwords(b: &mut Builder, dwords: &[Value]) -> Value {
     match dwords {
         &[only] => only,
-        _ => b.op(Op::BUILD, Type::dwords(dwords.len() as u32), dwords),
+        _ => b.op(Op::BUILD, b.func[dwords[0]].ty.vector(dwords.len() as u32), dwords),
     }
 }
 

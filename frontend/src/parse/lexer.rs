@@ -59,7 +59,6 @@ pub enum Token {
     #[token("double", |_| Type::F64)]
     #[token("ptr", |lexer| lexer.extras.pointer(lexer.extras.default_space()))]
     #[regex(r"ptr[ \t]+(?&space)", |lexer| space(lexer).map(|space| lexer.extras.pointer(space)))]
-    #[regex(r"<([2348]|16) x (i(1|8|16|32|64)|half|float|double)>", common_vector_type)]
     #[token("label", |_| Type::VOID)]
     Type(Type),
     /// What follows the pointee of a typed pointer.
@@ -285,22 +284,6 @@ fn number(lexer: &Lexer) -> Option<u32> {
 
 fn int_type(lexer: &mut Lexer) -> Option<Type> {
     number(lexer).filter(|bits| (1..=Type::MAX_BITS).contains(bits)).map(Type::int)
-}
-
-/// The grammar reads any vector type, but these are a fifth of the tokens of typical code.
-fn common_vector_type(lexer: &mut Lexer) -> Type {
-    let (lanes, element) = match lexer.slice().as_bytes() {
-        [_, b'1', b'6', _, _, _, element @ .., _] => (16, element),
-        [_, digit, _, _, _, element @ .., _] => (u32::from(digit - b'0'), element),
-        _ => unreachable!("the pattern is longer"),
-    };
-    let element = match element {
-        b"half" => Type::F16,
-        b"float" => Type::F32,
-        b"double" => Type::F64,
-        _ => Type::int(element[1..].iter().fold(0, |bits, digit| bits * 10 + u32::from(digit - b'0'))),
-    };
-    element.vector(lanes)
 }
 
 fn space(lexer: &Lexer) -> Option<AddressSpace> {

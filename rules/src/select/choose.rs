@@ -287,19 +287,15 @@ impl<'l> Selector<'_, 'l> {
 
     /// Adds the forms that the conversion rules can make from those that the class has.
     fn convert(&mut self, class: Id) {
-        let conversions = self.conversions.of(self.graph.node(class).ty);
-        let (choices, is_uniform) = (&mut self.choices[usize::from(class)], self.graph.facts(class).is_uniform);
-        for &Conversion { rule, code, from, cost } in &self.conversions.all[conversions] {
-            let form = usize::from(code.form.0);
-            let Some(from) = (is_uniform || !self.forms[form].is_shared).then(|| choices.cheapest(from)).flatten()
-            else {
-                continue;
-            };
+        let mut choices = *self.at(class);
+        for index in self.conversions.of(self.graph.node(class).ty) {
+            let Conversion { rule, code, from, cost } = self.conversions.all[index];
+            let Some(from) = choices.cheapest(from).filter(|_| self.may_take(class, code.form)) else { continue };
             let cost = i32::from(choices.cost(from)) + cost;
-            if cost < choices.costs[form].into() {
-                (choices.costs[form], choices.ways[form]) = (cost as i16, self.ways.len() as u32);
-                self.ways.push(Way::Convert(rule, code));
+            if cost < choices.cost(code.form).into() {
+                self.take(&mut choices, code.form, cost as i16, Way::Convert(rule, code));
             }
         }
+        *self.at_mut(class) = choices;
     }
 }

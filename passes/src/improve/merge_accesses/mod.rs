@@ -6,7 +6,7 @@ mod groups;
 mod runs;
 
 use crate::analysis::divergence::Sources;
-use crate::bit_fields::{read_field, reinterpret, scalar_to_dwords, shift};
+use crate::bit_fields::{build_dwords, read_field, reinterpret, scalar_to_dwords, shift};
 use crate::edit::{Replacements, Values, apply_replacements};
 use crate::target::Target;
 use groups::{Group, Grouper, Member};
@@ -94,13 +94,10 @@ impl Merger<'_> {
         let mut args = Values::from_slice(&[address(b, base, anchor, &runs[0].members[0])]);
         let mut access = runs[0].access;
         let dword = dword_type(b.func, runs);
-        let tuple = |count: u32| if count == 1 { dword } else { dword.vector(count) };
         if op == Op::STORE {
             for run in runs {
-                args.push(match &stored_dwords(b, run, dword)[..] {
-                    &[only] => only,
-                    dwords => b.op(Op::BUILD, tuple(dwords.len() as u32), dwords),
-                });
+                let dwords = stored_dwords(b, run, dword);
+                args.push(build_dwords(b, &dwords));
             }
         }
         if let [first, second] = runs {
@@ -111,7 +108,7 @@ impl Merger<'_> {
             b.memory(if runs.len() == 1 { op } else { Op::STORE_PAIR }, Type::VOID, &args, access);
             return;
         }
-        let ty = tuple(runs.len() as u32 * access.bytes / 4);
+        let ty = Type::dwords(runs.len() as u32 * access.bytes / 4).with_element(dword);
         let loaded = b.memory(if runs.len() == 1 { op } else { Op::LOAD_PAIR }, ty, &args, access);
         let dwords = dwords_of(b, loaded, dword);
         for (run, dwords) in runs.iter().zip(dwords.chunks(access.bytes as usize / 4)) {
